@@ -1,0 +1,1 @@
+"""Everything that models share. It knows no model."""

@@ -1,0 +1,1 @@
+"""Requests, their negatives, and the arrays that go to the devices."""

@@ -1,0 +1,1 @@
+"""Scoring requests, and measuring and writing the scores."""

@@ -1,0 +1,1 @@
+"""From the log's values to the numbers that models read."""

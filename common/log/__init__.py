@@ -1,0 +1,1 @@
+"""The log as integer arrays, and what was known at each time."""

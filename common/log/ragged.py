@@ -1,0 +1,40 @@
+"""Rows of unequal length, kept as one flat array and the offsets where rows start."""
+
+import numpy as np
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """[rows + 1] offsets for rows of these lengths."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def row_numbers(offsets: np.ndarray) -> np.ndarray:
+    """The row of each flat element."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def spans(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges `start[i]:stop[i]` laid end to end, and their offsets."""
+    offsets = offsets_of(stop - start)
+    return np.arange(offsets[-1]) + np.repeat(start - offsets[:-1], stop - start), offsets
+
+
+def padded(values: np.ndarray, start: np.ndarray, stop: np.ndarray, width: int) -> np.ndarray:
+    """[rows, width, ...]: the first `width` of `values[start[i]:stop[i]]`, then zeros."""
+    if not len(values):
+        return np.zeros((len(start), width, *values.shape[1:]), values.dtype)
+    index = start[:, None] + np.arange(width)
+    rows = values.take(index, axis=0, mode="clip")
+    rows[index >= stop[:, None]] = 0
+    return rows
+
+
+def bisect(values: np.ndarray, start: np.ndarray, stop: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each sorted range `values[start:stop]`, the flat index of its first value >= `wanted`, or else `stop`."""
+    found = np.broadcast_to(start, np.broadcast_shapes(start.shape, np.shape(wanted))).astype(np.int64)
+    for power in reversed(range(int((stop - start).max(initial=0)).bit_length())):
+        probe = found + ((1 << power) - 1)
+        found += ((probe < stop) & (values.take(probe, mode="clip") < wanted)).astype(np.int64) << power
+    return found

@@ -1,0 +1,1 @@
+"""What a model is, and the layers that several share."""

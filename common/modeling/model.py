@@ -1,0 +1,86 @@
+"""What the trainer and the scorer ask of a neural model.
+
+Axis letters, here and in every model: A articles, B requests, C candidates, H history, L tokens, D embedding.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+
+from common.features.schema import Needs, Schema
+
+# Embedding rows [rows, width] by vocabulary. Ids index them directly: in training they hold only the step's rows and
+# the ids are renumbered to match; in scoring they are whole. Row 0 is always padding, and zero.
+Embeddings = Mapping[str, jax.Array]
+Fields = Mapping[str, jax.Array]
+
+
+class Batch(NamedTuple):
+    """Requests, with articles as indices into the encoded articles. Index 0 is padding, and so gives the mask."""
+
+    request: Fields  # `user.*` and `context.*`: [B, width]
+    history: Fields  # by channel: [B, H], oldest first, padding last
+    events: Mapping[str, Fields]  # by channel, Needs.event_values: [B, H]
+    candidates: jax.Array  # [B, C]
+    candidate: Fields  # `candidate.*`: [B, C, width]
+
+
+class Scores(NamedTuple):
+    """Logits, and the reasons for them."""
+
+    logits: jax.Array  # [B, C] float32
+    history_weights: jax.Array | None = None  # [B, C, H] over the target channel's history
+    channel_weights: Mapping[str, jax.Array] | None = None  # by name: [B, C] or [B, 1]
+
+
+class Model(nn.Module):
+    """A subclass's further attributes are the keys of `config.model`. Dropout draws on the `dropout` stream.
+
+    A score must not depend on the other requests or candidates of the batch: long impressions are scored in parts.
+    """
+
+    schema: Schema
+    dtype: Any  # of the computation; parameters stay float32
+
+    @nn.nowrap
+    def needs(self) -> Needs:
+        """The fields, channels and tables that this model reads. A bad setting raises UserError here."""
+        raise NotImplementedError
+
+    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> Any:
+        """From `article.*` fields [A, width] to a pytree of [A, ...] arrays: all the work that needs no request."""
+        raise NotImplementedError
+
+    def score(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> Scores:
+        """Scores the candidates. When scoring, `encoded` is the whole catalogue: index it, never transform it."""
+        raise NotImplementedError
+
+    def __call__(self, tables: Embeddings, articles: Fields, batch: Batch, *, train: bool) -> Scores:
+        return self.score(tables, self.encode_articles(tables, articles, train=train), batch, train=train)
+
+    @nn.nowrap
+    def loss(self, logits_BC: jax.Array, labels_BC: jax.Array, mask_BC: jax.Array) -> jax.Array:
+        """The summed loss, which the trainer divides by the number of samples. Column 0 holds the click."""
+        return jnp.sum(optax.sigmoid_binary_cross_entropy(logits_BC, labels_BC), where=mask_BC)
+
+    @nn.nowrap
+    def weight_l2(self) -> float:
+        """The trainer adds this times half the sum of squares of every parameter of two or more axes to the loss."""
+        return 0.0
+
+
+class IndexableModel(Model):
+    """A model that ranks as the dot product of a user's vector and an article's does, so an index can search it."""
+
+    def encode_user(self, tables: Embeddings, encoded: Any, batch: Batch) -> jax.Array:
+        """[B, D], without looking at the candidates."""
+        raise NotImplementedError
+
+    @nn.nowrap
+    def article_vectors(self, encoded: Any) -> jax.Array:
+        """[A, D], picked from the result of `encode_articles`."""
+        raise NotImplementedError

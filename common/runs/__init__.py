@@ -1,0 +1,1 @@
+"""A run from end to end: its workdir, its training and its use afterwards."""

@@ -1,0 +1,1 @@
+"""One file a run. Each has `get_config()`."""

@@ -1,0 +1,38 @@
+"""The paper's CNN: one convolutional layer and one max-pooling layer."""
+
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from dan.convolution import Pair, convolve, max_pool
+
+
+class Filters(NamedTuple):
+    """A CNN's sizes. Pairs are (rows, columns); `size` and `pool` are clipped to what they slide over."""
+
+    number: int
+    size: Pair
+    stride: Pair
+    pool: Pair
+    pool_stride: Pair
+
+
+class CNN(nn.Module):
+    """r(Z): m = ReLU(Z * c + b) and p = maxpooling(m) for each filter, flattened."""
+
+    filters: Filters
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, z_RND: jax.Array, mask_RN: jax.Array | None = None) -> jax.Array:
+        """[N, features] from N matrices, rows first. A window that starts on a masked row gives zero."""
+        number, size, stride, pool, pool_stride = self.filters
+        shape = (min(size[0], z_RND.shape[0]), min(size[1], z_RND.shape[2]), number)
+        kernel = self.param("kernel", nn.initializers.lecun_normal(), shape).astype(self.dtype)
+        bias = self.param("bias", nn.initializers.zeros, (number,)).astype(self.dtype)
+        maps = nn.relu(convolve(z_RND.astype(self.dtype), kernel, stride) + bias)
+        if mask_RN is not None:
+            maps *= mask_RN[:: stride[0]][: len(maps), :, None, None]
+        return max_pool(maps, pool, pool_stride).swapaxes(0, 1).reshape(z_RND.shape[1], -1)

@@ -1,0 +1,144 @@
+"""From the tables that a reader yields to the log."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from common.errors import UserError
+from common.log.columns import ARTICLE_COLUMNS, Schema, column, conformed, elements, field_columns
+from common.log.events import build_reads, build_timeline
+from common.log.fingerprint import fingerprint
+from common.log.ids import rows_of, sorted_ids
+from common.log.impressions import NO_IMPRESSIONS, build_impressions
+from common.log.log import NOBODY, PADDING, PAGES, RESERVED, Log
+from common.readers.tables import Tables
+
+
+def build_log(tables: Tables, target_channel: str = "news") -> Log:
+    """The log of `tables`, in memory. No order of the rows changes it, but for an id's last row winning.
+
+    Events with the same user, channel, item and time are one. It is in an impression if any copy is, held out if all
+    are, has the longest reading time, and of other values the least that is not null. An article that is named but
+    not listed joins the catalogue with null attributes.
+    """
+    events, articles = tables.events, tables.articles
+    shown = NO_IMPRESSIONS if tables.impressions is None else tables.impressions
+    profiles = pl.DataFrame(schema={"user_id": pl.String}) if tables.users is None else tables.users
+    context = field_columns(tables.fields, "context")
+    _check_keys(events, shown)
+    by_channel = _by_channel(events, target_channel)
+
+    named = [column(events, "article_id"), elements(shown["candidates"]), column(shown, "page")]
+    article_columns = {**ARTICLE_COLUMNS, **field_columns(tables.fields, "article")}
+    items, listed = _table(articles, "article_id", named, RESERVED, article_columns)
+    user_columns = field_columns(tables.fields, "user")
+    users, profiled = _table(profiles, "user_id", [events["user_id"], shown["user_id"]], NOBODY + 1, user_columns)
+    texts = sorted_ids([column(events, "text").filter(column(events, "article_id").is_null())])
+    impressions = build_impressions(shown, users["user_id"], items["article_id"], context)
+
+    def keys(rows: pl.DataFrame) -> list[np.ndarray]:
+        item = rows_of(column(rows, "article_id"), items["article_id"], PADDING)
+        if len(texts):
+            is_text = item == PADDING
+            item[is_text] = len(items) + rows_of(column(rows, "text").filter(is_text), texts, 0)
+        return [rows_of(rows["user_id"], users["user_id"], NOBODY), rows["timestamp"].cast(pl.Int64).to_numpy(), item]
+
+    channels = {}
+    for name, rows in by_channel.items():
+        channels[name], copies = build_timeline(*keys(rows), users=len(users))  # type: ignore[misc]
+        if name == target_channel:
+            reads, first_reads = build_reads(rows, channels[name], copies, context)
+
+    uses = sum(np.bincount(timeline.item, minlength=len(items))[: len(items)] for timeline in channels.values())
+    if not np.sum(uses, where=listed):
+        raise UserError(
+            f"No event names a listed article: events have ids such as {_examples(events['article_id'])}, but "
+            f"articles {_examples(articles['article_id'])}. Ids are compared as text; write them the same way in "
+            "both tables, or name the right column in data.columns.article_id."
+        )
+    counts = {
+        "duplicate events": len(events) - sum(len(timeline.item) for timeline in channels.values()),
+        "duplicate impressions": len(shown) - len(impressions.user),
+        "replaced article rows": len(articles) - int(listed.sum()),
+        "replaced user rows": len(profiles) - int(profiled.sum()),
+        "unknown articles": len(items) - RESERVED - int(listed.sum()),
+        "events on unknown articles": int(np.sum(uses, where=~listed)),
+    }
+
+    on_page = impressions.page != PADDING
+    if on_page.any():
+        user, time, item = impressions.user[on_page], impressions.time[on_page], impressions.page[on_page]
+        channels[PAGES], _ = build_timeline(user, time, item, len(users))
+    log = Log(
+        items=pl.concat([items, texts.to_frame("title")], how="diagonal", rechunk=True),
+        articles_end=len(items),
+        users=users,
+        channels={name: channels[name] for name in sorted(channels, key=lambda name: (name != target_channel, name))},
+        reads=reads,
+        first_reads=first_reads,
+        impressions=impressions,
+        fields=dict(sorted(tables.fields.items())),
+        format=tables.format,
+        feedback=tables.feedback,
+        synthetic=tables.synthetic,
+        counts=counts | {name: count + counts.get(name, 0) for name, count in tables.counts.items()},
+        fingerprint="",
+    )
+    return replace(log, fingerprint=fingerprint(log))
+
+
+def _check_keys(events: pl.DataFrame, shown: pl.DataFrame) -> None:
+    blanks = {
+        "events have no user_id": events["user_id"].null_count(),
+        "events have no timestamp": events["timestamp"].null_count(),
+        "events have no article_id or text": (
+            column(events, "article_id").is_null() & column(events, "text").is_null()
+        ).sum(),
+        "impressions have no user_id": shown["user_id"].null_count(),
+        "impressions have no timestamp": shown["timestamp"].null_count(),
+    }
+    for fault, count in blanks.items():
+        if count:
+            raise UserError(f"{count:,} {fault}. Fill it in or remove those rows.")
+
+
+def _by_channel(events: pl.DataFrame, target: str) -> dict[str, pl.DataFrame]:
+    """Each channel's rows. The target is among them, and holds articles alone."""
+    channel = column(events, "channel")
+    names = sorted_ids([channel, pl.Series([target] if channel.has_nulls() else [], dtype=pl.String)])
+    parts = dict.fromkeys(names, events)
+    if len(names) > 1:
+        number = rows_of(channel, names, -1)
+        number[number < 0] = names.index_of(target) or 0
+        parts = {name: events.filter(number == index) for index, name in enumerate(names)}
+    if PAGES in parts:
+        raise UserError(f"The channel name `{PAGES}` is kept for the pages that impressions were shown on. Rename it.")
+    article = column(parts.get(target, events.clear()), "article_id")
+    if not article.count():
+        raise UserError(
+            f"The target channel `{target}` has no events on articles. Channels found: {', '.join(names) or 'none'}. "
+            "Set data.target_channel to the one whose clicks are to be predicted."
+        )
+    if article.has_nulls():
+        raise UserError(
+            f"{article.null_count():,} events of the target channel `{target}` have a text and no article_id. "
+            "Give them a channel of their own, such as `search`, in the column `channel`."
+        )
+    return parts
+
+
+def _table(
+    listed: pl.DataFrame, key: str, named: list[pl.Series], reserved: int, schema: Schema
+) -> tuple[pl.DataFrame, np.ndarray]:
+    """`reserved` null rows, then every id, sorted, with its last row of `listed`; and which rows had one."""
+    ids = pl.concat([pl.Series(dtype=pl.String).clear(reserved), sorted_ids([listed[key], *named])], rechunk=True)
+    last = np.full(len(ids), -1)
+    np.maximum.at(last, rows_of(listed[key], ids, 0), np.arange(len(listed)))
+    last[:reserved] = -1
+    rows = pl.Series(last).replace(-1, None)
+    return pl.DataFrame([ids.rename(key), *(values.gather(rows) for values in conformed(listed, schema))]), last >= 0
+
+
+def _examples(ids: pl.Series) -> str:
+    return ", ".join(map(repr, sorted_ids([ids]).head(3))) or "none"

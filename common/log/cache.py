@@ -1,0 +1,191 @@
+"""Opens a log, preparing it only when its files, the options or the preparing code have changed.
+
+The cache has a folder for each path and options. It holds one entry, named by a hash of the files and the code.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import polars as pl
+
+from common.errors import UserError
+from common.log.log import Log
+from common.log.store import load_log, save_log
+from common.readers.tables import Kind, ReadOptions
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
+
+_BUILDER = ("build", "cache", "columns", "events", "fingerprint", "ids", "impressions")
+_BUILDER_BASE = ("log", "merge", "ragged", "sorting", "store")
+# Files are told apart by content while they total this many bytes, which takes about 10 ms.
+_HASHED_BYTES = 1 << 24
+_SEAL = "seal"
+
+
+def read_options(data: "ConfigDict") -> ReadOptions:
+    """The part of `config.data` that changes what is read."""
+    declared: dict[str, Kind] = {}
+    for kind in get_args(Kind):
+        for name in [data[kind]] if isinstance(data[kind], str) else data[kind]:
+            if declared.setdefault(name, kind) != kind:
+                raise UserError(f"The column `{name}` is in both data.{declared[name]} and data.{kind}. Keep one.")
+    return ReadOptions(
+        format=data.format,
+        columns={ours: theirs for ours, theirs in data.columns.items() if theirs and theirs != ours},
+        declared=dict(sorted(declared.items())),
+        encoding=data.encoding,
+        time_format=data.time_format,
+        timezone=data.timezone,
+        target_channel=data.target_channel,
+        demo_users=data.demo_users,
+        seed=data.seed,
+    )
+
+
+def cache_dir() -> Path:
+    """$NEWSJAX_CACHE, or else newsjax/ in the XDG cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "newsjax"
+    return Path(os.environ.get("NEWSJAX_CACHE") or default).expanduser().absolute()
+
+
+def open_log(path: str, options: ReadOptions, requests: Path | None = None) -> Log:
+    """The log at `path`, or the demo if it is empty, with what the companion files of `requests` add to it."""
+    data = Path(path).expanduser() if path else None
+    if data:
+        options = replace(options, demo_users=ReadOptions.demo_users, seed=ReadOptions.seed)  # the demo's alone
+    files, requests = _sources(data, options, requests)
+
+    def key() -> str:
+        return _hash([_code(), [str(file.absolute()) for file in files], str(requests), _stamp(files)])
+
+    folder = cache_dir() / "logs" / _hash([str(data and data.resolve()), vars(options), bool(requests)])
+    entry = folder / key()
+    if log := _load(entry):
+        return log
+    with _locked(folder):
+        if log := _load(entry):
+            return log
+        log = _prepare(data, options, requests)
+        if key() != entry.name:  # a file changed as it was read, so no later run may take this entry
+            entry = folder / uuid.uuid4().hex
+        _save(log, entry)
+        return load_log(entry)
+
+
+def _sources(data: Path | None, options: ReadOptions, requests: Path | None) -> tuple[list[Path], Path | None]:
+    """Every file to be read, and `requests` if it adds any."""
+    files: list[Path] = []
+    if data:
+        from common.readers import formats
+
+        files = formats.sources(data, options)
+    if requests:
+        from common.readers.requests import companion_sources
+
+        known = {file.resolve() for file in files}
+        if added := [file for file in companion_sources(requests) if file.resolve() not in known]:
+            return files + added, requests.absolute()
+    return files, None
+
+
+def _prepare(data: Path | None, options: ReadOptions, requests: Path | None) -> Log:
+    from common.log.build import build_log
+    from common.log.merge import merge
+
+    if data:
+        from common.readers import formats
+
+        tables = formats.read(data, options)
+    else:
+        from common.readers import demo
+
+        tables = demo.read(options)
+    if requests:
+        from common.readers.requests import read_companions
+
+        tables = merge(tables, read_companions(requests, options))
+    return build_log(tables, options.target_channel)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=dict).encode()).hexdigest()[:32]
+
+
+@functools.cache
+def _code() -> str:
+    here = Path(__file__).parent
+    readers = [file for file in (here.parent / "readers").rglob("*") if file.suffix in (".py", ".json")]
+    builder = [here / f"{name}.py" for name in (*_BUILDER, *_BUILDER_BASE)]
+    return _hash([pl.__version__, _stamp([*sorted(readers), *builder])])
+
+
+def _stamp(files: Sequence[Path]) -> str:
+    """Changes when any of the files does. Unlike the time of modification, the time of change cannot be set back."""
+    try:
+        stats = [file.stat() for file in files]
+        if sum(stat.st_size for stat in stats) <= _HASHED_BYTES:
+            return _hash([hashlib.sha256(file.read_bytes()).hexdigest() for file in files])
+    except OSError as error:
+        raise UserError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return _hash([(stat.st_size, stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
+
+
+def _seal(entry: Path) -> bytes:
+    return _stamp(sorted(file for file in entry.iterdir() if file.name != _SEAL)).encode()
+
+
+def _load(entry: Path) -> Log | None:
+    """None if the entry is absent or damaged, or another run is removing it."""
+    try:
+        return load_log(entry) if (entry / _SEAL).read_bytes() == _seal(entry) else None
+    except (OSError, ValueError, EOFError, UserError, pl.exceptions.PolarsError):
+        return None
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    import filelock
+
+    lock = filelock.FileLock(folder.with_suffix(".lock"))
+    with _writing():
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds readers' histories
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _save(log: Log, entry: Path) -> None:
+    """Replaces all that the entry's folder holds. Runs that have mapped an older entry keep their view of it."""
+    draft = entry.with_suffix(".draft")
+    shutil.rmtree(entry.parent, ignore_errors=True)
+    try:
+        with _writing():
+            draft.mkdir(parents=True)
+            save_log(log, draft)
+            (draft / _SEAL).write_bytes(_seal(draft))
+            draft.rename(entry)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise UserError(
+            f"Cannot write the prepared log to {cache_dir()}: {error}. If the disk is full, free some space; "
+            "or set NEWSJAX_CACHE to another folder."
+        ) from error

@@ -1,0 +1,36 @@
+"""From users' own ids to row numbers. An id is text; an integer stands for its digits."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+
+def sorted_ids(columns: Iterable[pl.Series]) -> pl.Series:
+    """The distinct ids of all `columns` as text, sorted, without null."""
+    parts = [column.unique().drop_nulls().cast(pl.String).rename("") for column in columns]
+    return pl.concat(parts).unique().sort()
+
+
+def rows_of(ids: pl.Series, keys: pl.Series, missing: int) -> np.ndarray:
+    """The int32 row of each id in `keys` (String, distinct but for nulls), or `missing` if it is null or not there."""
+    if ids.null_count() == len(ids):
+        return np.full(len(ids), missing, np.int32)
+    if len(ids) <= len(keys) // 8:
+        # Scanning the keys is far cheaper than building a hash table of them.
+        ids = ids.cast(pl.String)
+        rows = keys.is_in(ids.drop_nulls().implode()).arg_true()
+        return _join(ids, keys.gather(rows), rows, missing)
+    if ids.dtype == pl.String:
+        rows = keys.is_not_null().arg_true()
+        return _join(ids, keys.drop_nulls(), rows, missing)
+    # Only the distinct numbers or categories become text.
+    distinct = ids.unique().drop_nulls()
+    found = rows_of(distinct.cast(pl.String), keys, missing)
+    return _join(ids.to_physical(), distinct.to_physical(), pl.Series(found), missing)
+
+
+def _join(ids: pl.Series, keys: pl.Series, rows: pl.Series, missing: int) -> np.ndarray:
+    table = pl.LazyFrame({"id": keys, "row": rows.cast(pl.Int32)})
+    joined = pl.LazyFrame({"id": ids}).join(table, on="id", how="left", maintain_order="left")
+    return joined.select(pl.col("row").fill_null(missing)).collect().to_series().to_numpy(writable=True)

@@ -1,0 +1,50 @@
+"""Joins a log's tables with those that come with a file of requests."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from common.log.columns import ARTICLE_COLUMNS, conformed, field_columns
+from common.readers.tables import Tables
+
+
+def merge(data: Tables, extra: Tables) -> Tables:
+    """`data` with the rows of `extra`. Its own articles and users win unless they are blank, and its fields stay.
+
+    Events and impressions found in both are left to `build_log`, which counts each once.
+    """
+    article_columns = {**ARTICLE_COLUMNS, **field_columns(data.fields, "article")}
+    users = [frame for frame in (data.users, extra.users) if frame is not None]
+    impressions = [frame for frame in (data.impressions, extra.impressions) if frame is not None]
+    return replace(
+        data,
+        articles=_filled([data.articles, extra.articles], "article_id", article_columns),
+        users=_filled(users, "user_id", field_columns(data.fields, "user")) if users else None,
+        events=_stacked([data.events, extra.events]),
+        impressions=_stacked(impressions) if impressions else None,
+    )
+
+
+def _filled(frames: list[pl.DataFrame], key: str, schema: dict[str, pl.DataType]) -> pl.DataFrame:
+    """For each id, its last row in the first frame where that row is not blank."""
+    tables = [conformed(frame, {key: pl.String(), **schema}).unique(key, keep="last") for frame in frames]
+    blank = pl.all_horizontal(pl.col(key).is_not_null(), *(pl.col(name).is_null() for name in schema))
+    return pl.concat(tables).sort(blank, maintain_order=True).unique(key, keep="first")
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """The frames end to end. Where a column's types differ, ids and categories meet as Categorical."""
+    shared = set.intersection(*(set(frame.columns) for frame in frames))
+    for name in shared:
+        dtypes = {frame[name].dtype for frame in frames}
+        inner = [dtype.inner if isinstance(dtype, pl.List) else dtype for dtype in dtypes]
+        if len(dtypes) > 1 and any(dtype in (pl.String, pl.Categorical) for dtype in inner):
+            frames = [frame.with_columns(_categorical(frame[name])) for frame in frames]
+    return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _categorical(values: pl.Series) -> pl.Series:
+    text, category = pl.String(), pl.Categorical()
+    for dtype in (pl.List(text), pl.List(category)) if values.dtype == pl.List else (text, category):
+        values = values if values.dtype in (category, pl.List(category)) else values.cast(dtype)
+    return values

@@ -1,0 +1,130 @@
+"""The Deep Fusion Model (Lian et al., IJCAI 2018), for retrieval (Eq. 7) and for ranking (Eq. 8)."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from common.errors import UserError
+from common.features.schema import Needs
+from common.modeling.model import Batch, Embeddings, Fields, IndexableModel, Scores
+from dfm.attention import AttentiveFusion
+from dfm.checks import require_at_least, require_choice, require_sizes
+from dfm.fields import FieldModel, Reader, columns, wide
+from dfm.networks import ACTIVATIONS, Inception, PairNetwork
+
+
+def dot(user_BD: jax.Array, articles_BCD: jax.Array) -> jax.Array:
+    """Eq. 7, as [B, C] float32."""
+    return jnp.einsum("bd,bcd->bc", user_BD.astype(jnp.float32), articles_BCD.astype(jnp.float32))
+
+
+class DeepFusion(FieldModel):
+    """The user's and the article's vectors, which both heads use. They read the first `dim` columns of the tables.
+
+    Attributes:
+        depths: of the inception module's branches.
+        inception: false gives the paper's AFM, whose towers are the deepest branch alone.
+        merged: adds the channel that holds all of a user's fields.
+        tau: multiplies the attention scores.
+    """
+
+    depths: tuple[int, ...]
+    inception: bool
+    merged: bool
+    tau: float
+    activation: str
+
+    @nn.nowrap
+    def needs(self) -> Needs:
+        needs = super().needs()
+        require_sizes(self, "depths", least=0)
+        require_at_least(self, 0, "tau")
+        require_choice(self, "activation", ACTIVATIONS)
+        for name in {"profile", "merged"}.intersection(needs.channels):
+            raise UserError(f"DFM has its own channel called {name!r}. Rename that channel in the log's events.")
+        return needs
+
+    @nn.nowrap
+    def tower_names(self) -> tuple[str, ...]:
+        return (*self.channels(), *["profile"] * bool(self.fields("user")), *["merged"] * self.merged)
+
+    def setup(self) -> None:
+        super().setup()
+        depths = self.depths if self.inception else (max(self.depths),)
+        self.article_tower = Inception(self.dim, depths, self.activation, self.dtype)
+        self.towers = [Inception(self.dim, depths, self.activation, self.dtype) for _ in self.tower_names()]
+        self.fusion = AttentiveFusion(self.dim, self.tau, self.activation, self.dtype)
+        self.bias = self.param("bias", nn.initializers.zeros, ())
+
+    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, Any]:
+        fields = self.embed_articles(tables, articles)
+        return {"fields": fields, "vector": self.article_tower(columns(fields.values(), slice(self.dim)))}
+
+    def fuse(self, reader: Reader, batch: Batch) -> tuple[jax.Array, dict[str, jax.Array]]:
+        """The user's vector [B, D], and each channel's weight [B, 1]."""
+        names, own = self.tower_names(), slice(self.dim)
+        inputs = {**reader.channels, "profile": reader.profile, "merged": reader.user}
+        vectors = [tower(columns(inputs[name], own)) for name, tower in zip(names, self.towers, strict=True)]
+        always = jnp.ones(len(vectors[0]), bool)
+        present = [batch.history[name].any(-1) if name in reader.channels else always for name in names]
+        user_BD, weights_BT = self.fusion(vectors, columns(reader.context, own), mask_BT=jnp.stack(present, -1))
+        return user_BD, {name: weights_BT[:, index, None] for index, name in enumerate(names)}
+
+
+class Retriever(DeepFusion, IndexableModel):
+    """Eq. 7, plus one bias for all pairs, which calibrates the log loss and changes no ranking."""
+
+    @nn.nowrap
+    def scopes(self) -> tuple[str, ...]:
+        return ("article", "user", "context")
+
+    def score(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> Scores:
+        user_BD, weights = self.fuse(self.embed_reader(tables, encoded["fields"], batch), batch)
+        return Scores(dot(user_BD, encoded["vector"][batch.candidates]) + self.bias, channel_weights=weights)
+
+    def encode_user(self, tables: Embeddings, encoded: Any, batch: Batch) -> jax.Array:
+        return self.fuse(self.embed_reader(tables, encoded["fields"], batch), batch)[0]
+
+    @nn.nowrap
+    def article_vectors(self, encoded: Any) -> jax.Array:
+        return encoded["vector"]
+
+
+class Ranker(DeepFusion):
+    """Eq. 8. A table's row is the fusion part's embedding, then the deep part's, then the wide part's weight.
+
+    Attributes:
+        hidden: the widths of the deep part's layers.
+    """
+
+    hidden: tuple[int, ...]
+
+    @nn.nowrap
+    def width(self) -> int:
+        return 2 * self.dim + 1
+
+    @nn.nowrap
+    def needs(self) -> Needs:
+        require_sizes(self, "hidden", empty=True)
+        return super().needs()
+
+    def setup(self) -> None:
+        super().setup()
+        self.deep = PairNetwork(self.hidden, self.activation, self.dtype)
+        self.w0 = self.param("w0", nn.initializers.ones, ())
+
+    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, Any]:
+        encoded = super().encode_articles(tables, articles, train=train)
+        fields = encoded["fields"].values()
+        return {**encoded, "deep": self.deep.article_term(columns(fields, slice(self.dim, -1))), "wide": wide(fields)}
+
+    def score(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> Scores:
+        reader, pair = self.embed_reader(tables, encoded["fields"], batch), self.embed_candidates(tables, batch)
+        user_BD, weights = self.fuse(reader, batch)
+        own = slice(self.dim, -1)
+        wide_BC = wide(reader.all)[:, None] + encoded["wide"][batch.candidates] + wide(pair)
+        deep_BC = self.deep(columns(reader.all, own), encoded["deep"][batch.candidates], columns(pair, own))
+        fusion_BC = dot(user_BD, encoded["vector"][batch.candidates])
+        return Scores(wide_BC + deep_BC + self.w0 * fusion_BC + self.bias, channel_weights=weights)

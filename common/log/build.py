@@ -37,21 +37,21 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
     texts = sorted_ids([column(events, "text").filter(column(events, "article_id").is_null())])
     impressions = build_impressions(shown, users["user_id"], items["article_id"], context)
 
-    def keys(rows: pl.DataFrame) -> list[np.ndarray]:
+    def keys(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         item = rows_of(column(rows, "article_id"), items["article_id"], PADDING)
         if len(texts):
             is_text = item == PADDING
             item[is_text] = len(items) + rows_of(column(rows, "text").filter(is_text), texts, 0)
-        return [rows_of(rows["user_id"], users["user_id"], NOBODY), rows["timestamp"].cast(pl.Int64).to_numpy(), item]
+        return rows_of(rows["user_id"], users["user_id"], NOBODY), rows["timestamp"].cast(pl.Int64).to_numpy(), item
 
     channels = {}
     for name, rows in by_channel.items():
-        channels[name], copies = build_timeline(*keys(rows), users=len(users))  # type: ignore[misc]
+        channels[name], copies = build_timeline(*keys(rows), len(users))
         if name == target_channel:
             reads, first_reads = build_reads(rows, channels[name], copies, context)
 
-    uses = sum(np.bincount(timeline.item, minlength=len(items))[: len(items)] for timeline in channels.values())
-    if not np.sum(uses, where=listed):
+    uses = np.bincount(np.concatenate([line.item for line in channels.values()]), minlength=len(items))[: len(items)]
+    if not uses[listed].any():
         raise UserError(
             f"No event names a listed article: events have ids such as {_examples(events['article_id'])}, but "
             f"articles {_examples(articles['article_id'])}. Ids are compared as text; write them the same way in "
@@ -63,7 +63,7 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
         "replaced article rows": len(articles) - int(listed.sum()),
         "replaced user rows": len(profiles) - int(profiled.sum()),
         "unknown articles": len(items) - RESERVED - int(listed.sum()),
-        "events on unknown articles": int(np.sum(uses, where=~listed)),
+        "events on unknown articles": int(uses[~listed].sum()),
     }
 
     on_page = impressions.page != PADDING

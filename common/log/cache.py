@@ -25,8 +25,11 @@ from common.readers.tables import Kind, ReadOptions
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
-_BUILDER = ("build", "cache", "columns", "events", "fingerprint", "ids", "impressions")
-_BUILDER_BASE = ("log", "merge", "ragged", "sorting", "store")
+# The modules of this package that decide what an entry holds.
+BUILDER = (
+    *("build", "cache", "columns", "events", "fingerprint", "ids", "impressions"),
+    *("log", "merge", "ragged", "sorting", "store"),
+)
 # Files are told apart by content while they total this many bytes, which takes about 10 ms.
 _HASHED_BYTES = 1 << 24
 _SEAL = "seal"
@@ -125,7 +128,7 @@ def _hash(value: object) -> str:
 def _code() -> str:
     here = Path(__file__).parent
     readers = [file for file in (here.parent / "readers").rglob("*") if file.suffix in (".py", ".json")]
-    builder = [here / f"{name}.py" for name in (*_BUILDER, *_BUILDER_BASE)]
+    builder = [here / f"{name}.py" for name in BUILDER]
     return _hash([pl.__version__, _stamp([*sorted(readers), *builder])])
 
 
@@ -174,6 +177,9 @@ def _save(log: Log, entry: Path) -> None:
         with _writing():
             draft.mkdir(parents=True)
             save_log(log, draft)
+            for file in draft.iterdir():  # or a power cut could leave files of the right size and no content
+                with file.open("r+b") as written:
+                    os.fsync(written)
             (draft / _SEAL).write_bytes(_seal(draft))
             draft.rename(entry)
     finally:

@@ -26,16 +26,19 @@ def build_reads(events: pl.DataFrame, clicks: Timeline, copies: Runs, context: S
 
     seconds = np.zeros(len(user), np.float32)
     if "read_seconds" in events:
-        longest = copies.least(events["read_seconds"].cast(pl.Float32).fill_nan(None), descending=True)
-        seconds += longest.fill_null(0).to_numpy()
-    session = _codes(copies.least(events["session_id"])) if column(events, "session_id").count() else user
+        known = events["read_seconds"].cast(pl.Float32).fill_nan(None)
+        seconds += known.fill_null(0).to_numpy().take(copies.least(known, descending=True))
+    session = user
+    if "session_id" in events:
+        # Only one user's sessions are ever compared, and 64 bits tell those apart. Null is a session like any other.
+        session = column(events, "session_id").hash().to_numpy().take(copies.least(column(events, "session_id")))
     reads = Reads(
         first=first,
         in_impression=_any(flags(events, "in_impression"), copies),
         held_out=~_any(~flags(events, "held_out"), copies),
         session_depth=_session_depth(user, session),
         seconds=seconds,
-        context=pl.DataFrame([copies.least(values) for values in conformed(events, context)]),
+        context=pl.DataFrame([values.gather(copies.least(values)) for values in conformed(events, context)]),
     )
     return reads, first_reads
 
@@ -48,15 +51,6 @@ def _any(values: np.ndarray, copies: Runs) -> np.ndarray:
     if values.all() or not values.any():
         return np.full(len(copies.firsts), values.any())
     return np.logical_or.reduceat(values.take(copies.order), np.flatnonzero(copies.starts))
-
-
-def _codes(ids: pl.Series) -> np.ndarray:
-    """Integers that are equal where the ids are. Null is an id like any other."""
-    if ids.dtype.is_integer() and ids.dtype not in (pl.Int128, pl.UInt128) and not ids.has_nulls():
-        return ids.to_numpy()
-    if not isinstance(ids.dtype, pl.Categorical):
-        ids = ids.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
-    return ids.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def _session_depth(user: np.ndarray, session: np.ndarray) -> np.ndarray:

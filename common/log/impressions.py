@@ -108,4 +108,4 @@ class _Candidates:
         offsets, values = self.take(rows)
         lists = pl.DataFrame({"row": row_numbers(offsets), **values}).set_sorted("row").group_by("row").agg(pl.all())
         every = pl.DataFrame({"row": np.arange(len(rows), dtype=np.int32)})
-        return every.join(lists, on="row", how="left", maintain_order="left").drop("row")
+        return every.join(lists, on="row", how="left", maintain_order="left").select(pl.col(*values).fill_null([]))

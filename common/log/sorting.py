@@ -24,17 +24,17 @@ class Runs:
         """The places in `order` of the runs that hold several rows."""
         return _tied(self.starts)
 
-    def least(self, values: pl.Series, *, descending: bool = False) -> pl.Series:
-        """Each run's least value that is not null, which no order of the rows can change. Ids compare as text."""
+    def least(self, values: pl.Series, *, descending: bool = False) -> np.ndarray:
+        """Each run's row with the least value, null being last. Ids compare as text."""
         if not len(self.tied):
-            return values.gather(self.order)
+            return self.order
         rows, starts = self.order[self.tied], self.starts[self.tied]
         rivals = values.gather(rows)
         rivals = rivals.cast(pl.String) if rivals.dtype.is_integer() else rivals
         ranked = pl.DataFrame({"run": np.cumsum(starts), "value": rivals, "row": rows})
         chosen = self.order.copy()
         chosen[self.tied] = ranked.sort("run", "value", descending=[False, descending], nulls_last=True)["row"]
-        return values.gather(chosen[self.starts])
+        return chosen[self.starts]
 
 
 def sort_rows(*columns: np.ndarray) -> Runs:

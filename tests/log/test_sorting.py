@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+from common.log.sorting import sort_rows
+from common.readers.tables import UNTIMED
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_sort_rows_equals_lexsort(seed):
+    rng = np.random.default_rng(seed)
+    size = [0, 1, 2, 64, 65, 3000][seed % 6]
+    pools = [
+        np.array([UNTIMED, UNTIMED + 1, UNTIMED + 2**40, -1, 0, 1_700_000_000_000, 1_700_000_000_001]),
+        np.array([-(2**63), -(2**63) + 1, 2**63 - 2, 2**63 - 1]),
+        np.array([-(2**31), 0, 1, 2**31 - 1], np.int32),
+        np.array([-1, 0, 2**15 - 1], np.int16),
+        np.array([False, True]),
+        np.array([7]),
+        rng.integers(0, 2**64, 9, np.uint64),
+    ]
+    columns = [rng.choice(pools[pool], size) for pool in rng.integers(0, len(pools), rng.integers(1, 5))]
+    runs = sort_rows(*columns)
+    assert runs.order.tolist() == np.lexsort(columns[::-1]).tolist()
+    keys = list(zip(*(column[runs.order].tolist() for column in columns), strict=True))
+    assert runs.starts.tolist() == [place == 0 or key != keys[place - 1] for place, key in enumerate(keys)]

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from common.errors import UserError
 from common.features.schema import Field, Needs, Table
-from common.modeling.layers import mean_of_rows
+from common.modeling.layers import mean_of_rows, take
 from common.modeling.model import Batch, Embeddings, Fields, Model
 from dfm.checks import require_at_least, require_choice, require_share
 
@@ -149,12 +149,8 @@ class FieldModel(Model):
             for scope in ("article", "user", "context", "candidate")
         }
 
-    def embed_articles(self, tables: Embeddings, articles: Fields) -> dict[str, jax.Array]:
-        """[A, width] by field name."""
-        return self.embeddings["article"](tables, articles)
-
-    def embed_reader(self, tables: Embeddings, articles: Fields, batch: Batch) -> Reader:
-        """`articles` is the result of `embed_articles`."""
+    def embed_reader(self, tables: Embeddings, encoded: Any, batch: Batch) -> Reader:
+        articles = encoded["fields"]
         return Reader(
             list(self.embeddings["user"](tables, batch.request).values()),
             {
@@ -164,6 +160,21 @@ class FieldModel(Model):
             list(self.embeddings["context"](tables, batch.request).values()),
         )
 
-    def embed_candidates(self, tables: Embeddings, batch: Batch) -> Sequence[jax.Array]:
+    def embed_pairs(self, tables: Embeddings, batch: Batch) -> Sequence[jax.Array]:
         """The fields of the pair, such as position, each [B, C, width]."""
         return list(self.embeddings["candidate"](tables, batch.candidate).values())
+
+    def article_terms(self, fields: Sequence[jax.Array]) -> Any:
+        """From an article's fields, each [..., width], to what `score` needs of it as a candidate: a pytree."""
+        raise NotImplementedError
+
+    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, Any]:
+        fields = self.embeddings["article"](tables, articles)
+        return {"fields": fields, "terms": self.article_terms(list(fields.values()))}
+
+    def candidate_terms(self, encoded: Any, batch: Batch, *, train: bool) -> Any:
+        """`article_terms` as [B, C, ...]."""
+        fields = [encoded["fields"][field.name] for field in self.fields("article")]
+        if train and batch.candidates.size < len(fields[0]):  # most of a step's articles are only history
+            return self.article_terms([take(field, batch.candidates) for field in fields])
+        return jax.tree.map(lambda term: take(term, batch.candidates), encoded["terms"])

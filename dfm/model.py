@@ -1,5 +1,6 @@
 """The Deep Fusion Model (Lian et al., IJCAI 2018), for retrieval (Eq. 7) and for ranking (Eq. 8)."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 
 from common.errors import UserError
 from common.features.schema import Needs
-from common.modeling.model import Batch, Embeddings, Fields, IndexableModel, Scores
+from common.modeling.model import Batch, Embeddings, IndexableModel, Scores
 from dfm.attention import AttentiveFusion
 from dfm.checks import require_at_least, require_choice, require_sizes
 from dfm.fields import FieldModel, Reader, columns, wide
@@ -58,9 +59,8 @@ class DeepFusion(FieldModel):
         self.fusion = AttentiveFusion(self.dim, self.tau, self.activation, self.dtype)
         self.bias = self.param("bias", nn.initializers.zeros, ())
 
-    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, Any]:
-        fields = self.embed_articles(tables, articles)
-        return {"fields": fields, "vector": self.article_tower(columns(fields.values(), slice(self.dim)))}
+    def article_vector(self, fields: Sequence[jax.Array]) -> jax.Array:
+        return self.article_tower(columns(fields, slice(self.dim)))
 
     def fuse(self, reader: Reader, batch: Batch) -> tuple[jax.Array, dict[str, jax.Array]]:
         """The user's vector [B, D], and each channel's weight [B, 1]."""
@@ -80,16 +80,20 @@ class Retriever(DeepFusion, IndexableModel):
     def scopes(self) -> tuple[str, ...]:
         return ("article", "user", "context")
 
+    def article_terms(self, fields: Sequence[jax.Array]) -> jax.Array:
+        return self.article_vector(fields)
+
     def score(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> Scores:
-        user_BD, weights = self.fuse(self.embed_reader(tables, encoded["fields"], batch), batch)
-        return Scores(dot(user_BD, encoded["vector"][batch.candidates]) + self.bias, channel_weights=weights)
+        user_BD, weights = self.fuse(self.embed_reader(tables, encoded, batch), batch)
+        articles_BCD = self.candidate_terms(encoded, batch, train=train)
+        return Scores(dot(user_BD, articles_BCD) + self.bias, channel_weights=weights)
 
     def encode_user(self, tables: Embeddings, encoded: Any, batch: Batch) -> jax.Array:
-        return self.fuse(self.embed_reader(tables, encoded["fields"], batch), batch)[0]
+        return self.fuse(self.embed_reader(tables, encoded, batch), batch)[0]
 
     @nn.nowrap
     def article_vectors(self, encoded: Any) -> jax.Array:
-        return encoded["vector"]
+        return encoded["terms"]
 
 
 class Ranker(DeepFusion):
@@ -115,16 +119,14 @@ class Ranker(DeepFusion):
         self.deep = PairNetwork(self.hidden, self.activation, self.dtype)
         self.w0 = self.param("w0", nn.initializers.ones, ())
 
-    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, Any]:
-        encoded = super().encode_articles(tables, articles, train=train)
-        fields = encoded["fields"].values()
-        return {**encoded, "deep": self.deep.article_term(columns(fields, slice(self.dim, -1))), "wide": wide(fields)}
+    def article_terms(self, fields: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array, jax.Array]:
+        return wide(fields), self.deep.article_term(columns(fields, slice(self.dim, -1))), self.article_vector(fields)
 
     def score(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> Scores:
-        reader, pair = self.embed_reader(tables, encoded["fields"], batch), self.embed_candidates(tables, batch)
+        reader, pair = self.embed_reader(tables, encoded, batch), self.embed_pairs(tables, batch)
+        article_wide_BC, article_deep_BCD, articles_BCD = self.candidate_terms(encoded, batch, train=train)
         user_BD, weights = self.fuse(reader, batch)
         own = slice(self.dim, -1)
-        wide_BC = wide(reader.all)[:, None] + encoded["wide"][batch.candidates] + wide(pair)
-        deep_BC = self.deep(columns(reader.all, own), encoded["deep"][batch.candidates], columns(pair, own))
-        fusion_BC = dot(user_BD, encoded["vector"][batch.candidates])
-        return Scores(wide_BC + deep_BC + self.w0 * fusion_BC + self.bias, channel_weights=weights)
+        wide_BC = wide(reader.all)[:, None] + article_wide_BC + wide(pair)
+        deep_BC = self.deep(columns(reader.all, own), article_deep_BCD, columns(pair, own))
+        return Scores(wide_BC + deep_BC + self.w0 * dot(user_BD, articles_BCD) + self.bias, channel_weights=weights)

@@ -9,8 +9,44 @@ def masked_softmax(logits: jax.Array, *, mask: jax.Array, axis: int = -1) -> jax
     return jax.nn.softmax(jnp.where(mask, logits, jnp.finfo(logits.dtype).min), axis) * mask
 
 
+def take(rows: jax.Array, ids: jax.Array) -> jax.Array:
+    """`rows[ids]` for ids that are in range. A CPU would repeat the test for negative ones at every element."""
+    return rows.at[ids.ravel()].get(wrap_negative_indices=False).reshape(*ids.shape, *rows.shape[1:])
+
+
 def mean_of_rows(rows: jax.Array, ids: jax.Array) -> jax.Array:
     """The mean of `rows[ids]` over the last axis of `ids`, without padding (0); zero where all is padding."""
-    present = ids != 0
-    weights = present / jnp.maximum(present.sum(-1, keepdims=True), 1)
-    return (rows[ids] * weights[..., None].astype(rows.dtype)).sum(-2)
+    if ids.shape[-1] == 1:
+        return _mean_at_once(rows, ids)
+    return jax.lax.platform_dependent(rows, ids, cpu=_mean_by_column, default=_mean_at_once)
+
+
+def _shares(ids: jax.Array) -> jax.Array:
+    return 1 / jnp.maximum((ids != 0).sum(-1, keepdims=True), 1)
+
+
+def _mean_at_once(rows: jax.Array, ids: jax.Array) -> jax.Array:
+    return (jnp.where(ids[..., None] != 0, take(rows, ids), 0).sum(-2, jnp.float32) * _shares(ids)).astype(rows.dtype)
+
+
+@jax.custom_vjp
+def _mean_by_column(rows: jax.Array, ids: jax.Array) -> jax.Array:
+    """Neither this nor its gradient builds `rows[ids]`, which would not fit a CPU's cache."""
+
+    def add(total: jax.Array, column: jax.Array) -> tuple[jax.Array, None]:
+        return total + jnp.where(column[..., None] != 0, take(rows, column), 0), None
+
+    zeros = jnp.zeros_like(ids, jnp.float32, (*ids.shape[:-1], rows.shape[-1]))
+    total, _ = jax.lax.scan(add, zeros, jnp.moveaxis(ids, -1, 0))
+    return (total * _shares(ids)).astype(rows.dtype)
+
+
+def _spread_by_column(inputs: tuple[jax.Array, jax.Array], gradient: jax.Array) -> tuple[jax.Array, None]:
+    rows, ids = inputs
+    each = gradient.astype(jnp.float32) * _shares(ids)
+    zeros = jnp.zeros_like(rows, jnp.float32)
+    total, _ = jax.lax.scan(lambda total, column: (total.at[column].add(each), None), zeros, jnp.moveaxis(ids, -1, 0))
+    return total.at[0].set(0).astype(rows.dtype), None
+
+
+_mean_by_column.defvjp(lambda rows, ids: (_mean_by_column(rows, ids), (rows, ids)), _spread_by_column)

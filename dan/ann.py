@@ -1,5 +1,6 @@
 """ANN, the user interest extractor: attention over items that depends on a query (Eq. 1)."""
 
+import math
 from typing import Any
 
 import flax.linen as nn
@@ -48,9 +49,16 @@ class ANN(nn.Module):
         """alpha [B, C, H], in float32."""
         keys, queries = keys_BHD[:, None], queries_BCD[:, :, None]
         if self.form == "additive":
-            logits = jnp.tanh(keys + queries) @ self.v.astype(self.dtype)
+            logits = _tanh_dot(keys, queries, self.v.astype(self.dtype))
         elif self.form == "printed":
             logits = jnp.tanh(keys) @ self.v + jnp.tanh(queries) @ self.v
         else:
             logits = jnp.zeros((*queries_BCD.shape[:2], keys_BHD.shape[1]))
         return masked_softmax(logits.astype(jnp.float32), mask=mask_BCH)
+
+
+def _tanh_dot(keys: jax.Array, queries: jax.Array, v: jax.Array) -> jax.Array:
+    """tanh(keys + queries) @ v. Slices of the last axis are added up first, so [B, C, H, D] is never stored."""
+    parts = math.gcd(len(v), 8)
+    slices = zip(*(jnp.split(x, parts, -1) for x in (keys, queries, v)), strict=True)
+    return sum(jnp.tanh(k + q) * w for k, q, w in slices) @ jnp.ones(len(v) // parts, v.dtype)

@@ -10,6 +10,7 @@ from dan.ann import ANN
 from dan.cnn import CNN, Filters
 
 INTEGRATIONS = ("cnn", "sum", "vec", "mul")
+UNROLL = 9  # LSTM steps compiled as one: XLA overlaps them with other work, but compiles each
 
 
 class LSTMStep(nn.Module):
@@ -43,8 +44,8 @@ class ARNN(nn.Module):
         zeros = jnp.zeros((requests, self.features), self.dtype)
         if length < 2:
             return zeros
-        gates = nn.Dense(4 * self.features, dtype=self.dtype, name="gates")(items_BHD)
-        lstm = nn.scan(LSTMStep, variable_broadcast="params", split_rngs={"params": False}, in_axes=1, out_axes=1)
+        gates = nn.Dense(4 * self.features, dtype=self.dtype, name="gates")(items_BHD.swapaxes(0, 1))
+        lstm = nn.scan(LSTMStep, variable_broadcast="params", split_rngs={"params": False}, out_axes=1, unroll=UNROLL)
         _, states = lstm(self.dtype, name="lstm")((zeros, zeros), gates)
         visible = jnp.tri(length, dtype=bool)[1:] & mask_BH[:, 1:, None]
         steps, _ = ANN(self.features, self.attention, self.dtype, name="ann")(states, states[:, 1:], visible)

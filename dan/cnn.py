@@ -6,7 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from dan.convolution import Pair, convolve, max_pool
+from dan.convolution import Interleaved, Pair, convolve
+from dan.pooling import max_pool
 
 
 class Filters(NamedTuple):
@@ -26,13 +27,17 @@ class CNN(nn.Module):
     dtype: Any = jnp.float32
 
     @nn.compact
-    def __call__(self, z_RND: jax.Array, mask_RN: jax.Array | None = None) -> jax.Array:
+    def __call__(self, z_RND: jax.Array | Interleaved, mask_RN: jax.Array | None = None) -> jax.Array:
         """[N, features] from N matrices, rows first. A window that starts on a masked row gives zero."""
         number, size, stride, pool, pool_stride = self.filters
         shape = (min(size[0], z_RND.shape[0]), min(size[1], z_RND.shape[2]), number)
         kernel = self.param("kernel", nn.initializers.lecun_normal(), shape).astype(self.dtype)
-        bias = self.param("bias", nn.initializers.zeros, (number,)).astype(self.dtype)
-        maps = nn.relu(convolve(z_RND.astype(self.dtype), kernel, stride) + bias)
+        # Not zero: a window of padding would sit on ReLU's kink, where rounding decides the gradient.
+        bias = self.param("bias", nn.initializers.constant(0.01), (number,)).astype(self.dtype)
+        if pool[1] == 1:  # do not compute the columns that pooling skips
+            stride, pool_stride = (stride[0], stride[1] * pool_stride[1]), (pool_stride[0], 1)
+        maps = convolve(z_RND, kernel, stride)
         if mask_RN is not None:
-            maps *= mask_RN[:: stride[0]][: len(maps), :, None, None]
-        return max_pool(maps, pool, pool_stride).swapaxes(0, 1).reshape(z_RND.shape[1], -1)
+            maps = jnp.where(mask_RN[:: stride[0]][: len(maps), :, None, None], maps, -jnp.inf)
+        pooled = nn.relu(max_pool(maps, pool, pool_stride) + bias)  # the same as pooling last, on fewer numbers
+        return pooled.swapaxes(0, 1).reshape(z_RND.shape[1], -1)

@@ -6,14 +6,16 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from common.batches.batch import Batch, Fields
 from common.errors import UserError
 from common.features.schema import Needs, Table
-from common.modeling.model import Batch, Embeddings, Fields, Model, Scores
+from common.modeling.model import Embeddings, Model, Scores
 from dan.ann import ANN, FORMS
 from dan.arnn import ARNN, INTEGRATIONS
 from dan.cnn import Filters
 from dan.convolution import Pair
 from dan.pcnn import MAPPINGS, PCNN
+from dan.similarity import Similarity, unit_length
 
 CHOICES = {"mapping": MAPPINGS, "attention": FORMS, "integration": INTEGRATIONS}
 SIZES = ("dim", "type_dim", "news_dim", "filters", "sequence_filters")
@@ -24,9 +26,10 @@ PAIRS = (
 
 
 class Encoded(NamedTuple):
-    """Each is [A, news_dim]."""
+    """All that needs no request: [A, news_dim] each."""
 
     news: jax.Array  # I
+    unit: jax.Array  # I / |I|
     key: jax.Array  # W_w I + b
     query: jax.Array  # W_t I
 
@@ -80,27 +83,20 @@ class DAN(Model):
         pooling = (self.sequence_pool, self.sequence_pool_stride)
         sequence = Filters(self.sequence_filters, self.sequence_filter_size, self.sequence_stride, *pooling)
         self.arnn = ARNN(self.news_dim, self.attention, self.integration, sequence, self.dtype)
-        # M_g in two halves. The bias gives a reader without history a ranking.
-        self.from_sequence = nn.Dense(self.news_dim, use_bias=False, dtype=self.dtype)
-        self.from_interest = nn.Dense(self.news_dim, bias_init=nn.initializers.normal(0.01), dtype=self.dtype)
-        self.scale = self.param("scale", nn.initializers.constant(5.0), ())
-        self.bias = self.param("bias", nn.initializers.zeros, ())
+        self.similarity = Similarity(self.dropout, self.dtype)
         self.drop = nn.Dropout(self.dropout)
 
     def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> Encoded:
         news = self.drop(self.pcnn(tables, articles), deterministic=not train)
-        return Encoded(news, self.ann.key(news), self.ann.query(news))
+        return Encoded(news, unit_length(news), self.ann.key(news), self.ann.query(news))
 
     def score(self, tables: Embeddings, encoded: Encoded, batch: Batch, *, train: bool) -> Scores:
         history, candidates = batch.history[self.schema.channels[0]], batch.candidates
         mask_BH, clicked_BHD = history != 0, encoded.news[history]
         weights_BCH = self.ann.weights(encoded.key[history], encoded.query[candidates], mask_BH[:, None])
-        interest_BCD = weights_BCH.astype(self.dtype) @ clicked_BHD
-        user_BCD = self.from_interest(self.drop(interest_BCD, deterministic=not train))
-        if self.use_arnn:
-            sequence_BD = self.drop(self.arnn(clicked_BHD, mask_BH), deterministic=not train)
-            user_BCD += self.from_sequence(sequence_BD)[:, None]
-        return Scores(self.scale * _cosine(user_BCD, encoded.news[candidates]) + self.bias, weights_BCH)
+        sequence_BD = self.arnn(clicked_BHD, mask_BH) if self.use_arnn else None
+        logits_BC = self.similarity(sequence_BD, weights_BCH, clicked_BHD, encoded.unit[candidates], train=train)
+        return Scores(logits_BC, weights_BCH)
 
     @nn.nowrap
     def needs(self) -> Needs:
@@ -152,9 +148,3 @@ class DAN(Model):
 def _share(fractions: tuple[float, float], rows: int, columns: int) -> Pair:
     """Rounded down, to at least 1. The margin lets 0.333 stand for a third."""
     return max(int((fractions[0] + 5e-4) * rows), 1), max(int((fractions[1] + 5e-4) * columns), 1)
-
-
-def _cosine(a: jax.Array, b: jax.Array) -> jax.Array:
-    """In float32. Zero, with a finite gradient, if either vector is zero."""
-    a, b = a.astype(jnp.float32), b.astype(jnp.float32)
-    return (a * b).sum(-1) * jax.lax.rsqrt((a * a).sum(-1) * (b * b).sum(-1) + 1e-12)

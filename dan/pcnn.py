@@ -6,8 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.modeling.model import Embeddings, Fields
+from common.batches.batch import Fields
+from common.modeling.model import Embeddings
 from dan.cnn import CNN, Filters
+from dan.convolution import Interleaved
 
 MAPPINGS = ("none", "linear", "tanh", "sigmoid")
 
@@ -27,17 +29,18 @@ class PCNN(nn.Module):
     def __call__(self, tables: Embeddings, articles: Fields) -> jax.Array:
         """[A, features]."""
         parts = [CNN(self.title, self.dtype, name="title_cnn")(tables["word"][articles["article.title"].T])]
-        profile = []
-        if self.use_entities:
-            profile.append(tables["entity"][articles["article.profile"].T])
-        if self.use_types:
-            profile.append(
-                self._map_types(tables["type"], tables["word"].shape[1])[articles["article.profile_types"].T]
-            )
-        if profile:  # C = [e_1, f(g_1), e_2, f(g_2), ...]
-            rows = jnp.stack(profile, 1).reshape(-1, *profile[0].shape[1:])
-            parts.append(CNN(self.profile, self.dtype, name="profile_cnn")(rows))
+        if self.use_entities or self.use_types:
+            parts.append(CNN(self.profile, self.dtype, name="profile_cnn")(self._profile(tables, articles)))
         return nn.Dense(self.features, dtype=self.dtype, name="projection")(jnp.concatenate(parts, -1))
+
+    def _profile(self, tables: Embeddings, articles: Fields) -> jax.Array | Interleaved:
+        """C = [e_1, f(g_1), e_2, f(g_2), ...], or the half of it that is switched on."""
+        if not self.use_types:
+            return tables["entity"][articles["article.profile"].T]
+        types, ids = self._map_types(tables["type"], tables["word"].shape[1]), articles["article.profile_types"].T
+        if not self.use_entities:
+            return types[ids]
+        return Interleaved(tables["entity"][articles["article.profile"].T], types, ids)
 
     def _map_types(self, types: jax.Array, dim: int) -> jax.Array:
         """f(g) = g, M_t g or sigma(M_t g + b), for each row of the table."""

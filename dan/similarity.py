@@ -1,0 +1,59 @@
+"""The user's embedding, and its similarity to the candidate."""
+
+from functools import partial
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+TINY = 1e-12  # the least squared length, so that a zero vector has a cosine of zero and a finite gradient
+
+
+class Similarity(nn.Module):
+    """I~_t = M_g [h~; s_t] + b_g, and the logit scale * cosine(I~_t, I_t) + bias.
+
+    As s_t = sum of alpha_jt I_j, M_g is applied to h~ and to each I_j: once for all of a request's candidates.
+    """
+
+    dropout: float
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self,
+        sequence_BD: jax.Array | None,
+        weights_BCH: jax.Array,
+        clicked_BHD: jax.Array,
+        unit_BCD: jax.Array,
+        *,
+        train: bool,
+    ) -> jax.Array:
+        """Logits [B, C] from h~ (None without ARNN), alpha, the I_j and `unit_length` of the candidates' I_t."""
+        requests, _, features = clicked_BHD.shape
+        m_g = partial(nn.Dense, features, use_bias=False, dtype=self.dtype)
+        # One mask for all the I_j of a request is dropout on s_t.
+        drop = nn.Dropout(self.dropout, broadcast_dims=(1,), deterministic=not train)
+        # The bias gives a reader without history a ranking.
+        base = jnp.tile(self.param("user_bias", nn.initializers.normal(0.01), (features,)), (requests, 1, 1))
+        if sequence_BD is not None:
+            base += m_g(name="from_sequence")(drop(sequence_BD[:, None]))
+        parts = jnp.concatenate([base, m_g(name="from_interest")(drop(clicked_BHD))], 1)
+        shares = jnp.pad(weights_BCH, ((0, 0), (0, 0), (1, 0)), constant_values=1)
+        scale = self.param("scale", nn.initializers.constant(5.0), ())
+        return scale * _cosine(shares, parts, unit_BCD) + self.param("bias", nn.initializers.zeros, ())
+
+
+def unit_length(x: jax.Array) -> jax.Array:
+    """x / |x| over the last axis, in float32."""
+    x = x.astype(jnp.float32)
+    return x * jax.lax.rsqrt(jnp.maximum((x * x).sum(-1, keepdims=True), TINY))
+
+
+def _cosine(shares_BCH: jax.Array, parts_BHD: jax.Array, unit_BCD: jax.Array) -> jax.Array:
+    """The cosine of shares @ parts with unit, from inner products: no vector is built for each candidate."""
+    einsum = partial(jnp.einsum, precision=jax.lax.Precision.HIGHEST)
+    gram_BHH = einsum("bgd,bhd->bgh", parts_BHD, parts_BHD)
+    product = (shares_BCH * einsum("bcd,bhd->bch", unit_BCD, parts_BHD)).sum(-1)
+    square = (shares_BCH * einsum("bcg,bgh->bch", shares_BCH, gram_BHH)).sum(-1)
+    return product * jax.lax.rsqrt(jnp.maximum(square, TINY))

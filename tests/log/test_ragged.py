@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,7 @@ def test_every_function_equals_a_loop_over_rows(seed):
     rng = np.random.default_rng(seed)
     rows = [np.sort(rng.integers(1, 9, rng.integers(0, seed + 1))) for _ in range(rng.integers(1, 8))]
     values, offsets = np.concatenate(rows), ragged.offsets_of(np.array([len(row) for row in rows]))
-    assert [values[a:b].tolist() for a, b in zip(offsets, offsets[1:], strict=False)] == [r.tolist() for r in rows]
+    assert [values[a:b].tolist() for a, b in pairwise(offsets)] == [r.tolist() for r in rows]
     assert ragged.row_numbers(offsets).tolist() == [number for number, row in enumerate(rows) for _ in row]
 
     picks = rng.integers(0, len(rows), seed % 7)

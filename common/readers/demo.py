@@ -13,13 +13,7 @@ from common.readers.simulator import audience, elsewhere, newsroom, visits
 from common.readers.tables import Kind, ReadOptions, Tables
 
 MOST_USERS = 100_000
-FIELDS: dict[str, Kind] = {
-    "user.gender": "univalent",
-    "user.age": "continuous",
-    "user.location": "univalent",
-    "context.device": "univalent",
-    "context.location": "univalent",
-}
+DECLARED: dict[str, Kind] = {"gender": "univalent", "age": "continuous", "location": "univalent", "device": "univalent"}
 
 
 def write(folder: Path, users: int, seed: int) -> None:
@@ -31,7 +25,7 @@ def read(options: ReadOptions) -> Tables:
     """The demo of `options.demo_users` and `options.seed`, with each shown candidate's true click probability."""
     simulated = _simulate(options.demo_users, options.seed)
     # The options that describe a user's files (columns, encoding, times) do not apply to ours.
-    ours = ReadOptions(declared={**FIELDS, **options.declared}, target_channel=options.target_channel)
+    ours = ReadOptions(declared={**DECLARED, **options.declared}, target_channel=options.target_channel)
     with tempfile.TemporaryDirectory(prefix="newsjax-demo-") as folder:
         _save(Path(folder), simulated)
         tables = own.read(Path(folder), ours)

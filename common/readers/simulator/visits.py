@@ -5,7 +5,7 @@ Each shown article is clicked independently, with probability sigmoid(logit), wh
     logit = BASE + lasting interest + mood + LOCAL * (it is about where the reader is) + appeal
             - STALENESS * age / lifetime - POSITION_BIAS[device] * ln(1 + position).
 
-Pages favour fresh articles and are shuffled, so neither an article's showing nor its position follows a reader's tastes.
+Pages favour fresh articles and are shuffled: neither what is shown nor where follows a reader's tastes.
 """
 
 import numpy as np

@@ -12,7 +12,6 @@ from common.settings import default_config
 FIELDS = {
     "features": "dfm",
     "without": (),
-    "dim": 32,
     "l2": 1e-3,
     "embedding_l2": 2e-3,
     "scale": 0.05,
@@ -20,7 +19,7 @@ FIELDS = {
     "unknown_rate": 0.02,
     "id_unknown_rate": 0.5,
 }
-FUSION = {"depths": (3, 1, 0), "inception": True, "merged": True, "tau": 2.0, "activation": "tanh"}
+FUSION = {"dim": 32, "depths": (3, 1, 0), "inception": True, "merged": True, "tau": 2.0, "activation": "tanh"}
 
 
 def field_config(model: str, **model_settings: Any) -> ConfigDict:

@@ -69,13 +69,12 @@ def wide(fields: Iterable[jax.Array]) -> jax.Array:
 
 
 class FieldModel(Model):
-    """Chooses the fields, declares their tables and embeds them. A subclass gives `width` and the scoring.
+    """Chooses fields, declares their tables and embeds them. A subclass gives `width`, `article_terms` and `score`.
 
     Attributes:
         features: `dfm` is the DFM paper's features and every declared column, over all channels. `title_profile` and
             `title` are what the DAN paper gives its baselines, over the target channel.
         without: names of fields to leave out, such as `user.user_id`.
-        dim: the size of a field's embedding.
         l2, embedding_l2: the paper's lambdas, for the network and for the tables.
         scale, id_scale: the standard deviation of the first embeddings; `id_` is for article and user ids.
         unknown_rate, id_unknown_rate: the share of ids that a training step treats as never seen.
@@ -83,7 +82,6 @@ class FieldModel(Model):
 
     features: str
     without: tuple[str, ...]
-    dim: int
     l2: float
     embedding_l2: float
     scale: float
@@ -94,7 +92,7 @@ class FieldModel(Model):
     @nn.nowrap
     def width(self) -> int:
         """Of the tables. Parts with embeddings of their own share one gather by taking columns side by side."""
-        return self.dim
+        raise NotImplementedError
 
     @nn.nowrap
     def scopes(self) -> tuple[str, ...]:
@@ -125,7 +123,6 @@ class FieldModel(Model):
     @nn.nowrap
     def needs(self) -> Needs:
         require_choice(self, "features", ("dfm", *DAN_FEATURES))
-        require_at_least(self, 1, "dim")
         require_at_least(self, 0, "l2", "embedding_l2", "scale", "id_scale")
         require_share(self, "unknown_rate", "id_unknown_rate")
         if strangers := [name for name in self.without if name not in self.schema]:
@@ -165,7 +162,7 @@ class FieldModel(Model):
         return list(self.embeddings["candidate"](tables, batch.candidate).values())
 
     def article_terms(self, fields: Sequence[jax.Array]) -> Any:
-        """From an article's fields, each [..., width], to what `score` needs of it as a candidate: a pytree."""
+        """From articles' fields, each [A, width], to what `score` needs of them as candidates: a pytree."""
         raise NotImplementedError
 
     def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, Any]:
@@ -176,5 +173,21 @@ class FieldModel(Model):
         """`article_terms` as [B, C, ...]."""
         fields = [encoded["fields"][field.name] for field in self.fields("article")]
         if train and batch.candidates.size < len(fields[0]):  # most of a step's articles are only history
-            return self.article_terms([take(field, batch.candidates) for field in fields])
+            terms = self.article_terms([take(field, batch.candidates.ravel()) for field in fields])
+            return jax.tree.map(lambda term: term.reshape(*batch.candidates.shape, *term.shape[1:]), terms)
         return jax.tree.map(lambda term: take(term, batch.candidates), encoded["terms"])
+
+
+class LatentModel(FieldModel):
+    """A field model whose embeddings have `dim` numbers."""
+
+    dim: int
+
+    @nn.nowrap
+    def width(self) -> int:
+        return self.dim
+
+    @nn.nowrap
+    def needs(self) -> Needs:
+        require_at_least(self, 1, "dim")
+        return super().needs()

@@ -12,16 +12,11 @@ from common.features.schema import Needs
 from common.modeling.model import Batch, Embeddings, IndexableModel, Scores
 from dfm.attention import AttentiveFusion
 from dfm.checks import require_at_least, require_choice, require_sizes
-from dfm.fields import FieldModel, Reader, columns, wide
-from dfm.networks import ACTIVATIONS, Inception, PairNetwork
+from dfm.fields import LatentModel, Reader, columns, wide
+from dfm.networks import ACTIVATIONS, Inception, PairNetwork, dot
 
 
-def dot(user_BD: jax.Array, articles_BCD: jax.Array) -> jax.Array:
-    """Eq. 7, as [B, C] float32."""
-    return jnp.einsum("bd,bcd->bc", user_BD.astype(jnp.float32), articles_BCD.astype(jnp.float32))
-
-
-class DeepFusion(FieldModel):
+class DeepFusion(LatentModel):
     """The user's and the article's vectors, which both heads use. They read the first `dim` columns of the tables.
 
     Attributes:
@@ -128,5 +123,5 @@ class Ranker(DeepFusion):
         user_BD, weights = self.fuse(reader, batch)
         own = slice(self.dim, -1)
         wide_BC = wide(reader.all)[:, None] + article_wide_BC + wide(pair)
-        deep_BC = self.deep(columns(reader.all, own), article_deep_BCD, columns(pair, own))
+        deep_BC = self.deep(columns(reader.all, own), article_deep_BCD, columns(pair, own), train=train)
         return Scores(wide_BC + deep_BC + self.w0 * dot(user_BD, articles_BCD) + self.bias, channel_weights=weights)

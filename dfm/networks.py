@@ -16,6 +16,11 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
 }
 
 
+def dot(user_BD: jax.Array, articles_BCD: jax.Array) -> jax.Array:
+    """Eq. 7, as [B, C] float32."""
+    return jnp.einsum("bd,bcd->bc", user_BD.astype(jnp.float32), articles_BCD.astype(jnp.float32))
+
+
 class MLP(nn.Module):
     """Eq. 3, once for each of `widths`: l_{h+1} = activation(W_h l_h + b_h)."""
 
@@ -58,6 +63,7 @@ class PairNetwork(nn.Module):
     hidden: Sequence[int]
     activation: str
     dtype: Any
+    dropout: float = 0.0
 
     def setup(self) -> None:
         first, *rest = *self.hidden, 1
@@ -67,15 +73,19 @@ class PairNetwork(nn.Module):
         self.article = nn.Dense(first, use_bias=False, kernel_init=start, dtype=self.dtype)
         self.pair = nn.Dense(first, use_bias=False, kernel_init=start, dtype=self.dtype)
         self.layers = [nn.Dense(width, dtype=self.dtype) for width in rest]
+        self.drop = nn.Dropout(self.dropout)
 
     def article_term(self, fields: Sequence[jax.Array]) -> jax.Array:
         return self.article(jnp.concatenate(fields, -1))
 
-    def __call__(self, request: Sequence[jax.Array], term_BCD: jax.Array, pair: Sequence[jax.Array] = ()) -> jax.Array:
+    def __call__(
+        self, request: Sequence[jax.Array], term_BCD: jax.Array, pair: Sequence[jax.Array], *, train: bool
+    ) -> jax.Array:
         """[B, C] float32, from fields [B, D], the candidates' `article_term`, and fields [B, C, D]."""
         x = term_BCD + self.request(jnp.concatenate(request, -1))[:, None]
         if pair:
             x += self.pair(jnp.concatenate(pair, -1))
+        x = x.reshape(-1, x.shape[-1])  # XLA's CPU loops are faster over two axes
         for layer in self.layers:
-            x = layer(ACTIVATIONS[self.activation](x))
-        return x[..., 0].astype(jnp.float32)
+            x = layer(self.drop(ACTIVATIONS[self.activation](x), deterministic=not train))
+        return x.reshape(term_BCD.shape[:2]).astype(jnp.float32)

@@ -1,0 +1,1 @@
+"""What the two papers compare with, and the usual references on MIND."""

@@ -1,0 +1,115 @@
+"""DKN (Wang et al., WWW 2018), with an article's profile as its knowledge, as the DAN paper runs it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from baselines.text import Convolution, TextModel
+from common.features.schema import Needs
+from common.modeling.layers import masked_softmax, take
+from common.modeling.model import Batch, Embeddings, Fields, Scores
+from dfm.checks import require_at_least, require_choice, require_sizes
+from dfm.fields import DAN_FEATURES
+
+
+class KCNN(nn.Module):
+    """Stacks words and each kind of knowledge, mapped by tanh(M e + b), as channels; convolves; takes the maximum."""
+
+    filters: int
+    windows: Sequence[int]
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, channels: Sequence[tuple[jax.Array, jax.Array]]) -> jax.Array:
+        """From embeddings [A, L, D] and masks [A, L], the words first, to [A, filters * len(windows)]."""
+        length = max(mask.shape[1] for _, mask in channels)
+        stacked, masks = [], []
+        for index, (x_ALD, mask_AL) in enumerate(channels):
+            if index:
+                x_ALD = jnp.tanh(nn.Dense(x_ALD.shape[-1], dtype=self.dtype)(x_ALD)) * mask_AL[..., None]
+            ends = ((0, 0), (0, length - mask_AL.shape[1]))
+            stacked.append(jnp.pad(x_ALD, (*ends, (0, 0))))
+            masks.append(jnp.pad(mask_AL, ends))
+        x_ALD, mask_AL = jnp.concatenate(stacked, -1), jnp.stack(masks).any(0)
+        maps = [Convolution(self.filters, window, self.dtype)(x_ALD) * mask_AL[..., None] for window in self.windows]
+        return jnp.concatenate([map_ALD.max(1) for map_ALD in maps], -1)
+
+
+class Match(nn.Module):
+    """A network with one hidden layer over two joined vectors. Each side's product can be computed beforehand."""
+
+    hidden: int
+    dtype: Any
+
+    def setup(self) -> None:
+        self.reader = nn.Dense(self.hidden, use_bias=False, dtype=self.dtype)
+        self.candidate = nn.Dense(self.hidden, dtype=self.dtype)
+        self.output = nn.Dense(1, use_bias=False, dtype=self.dtype)
+
+    def __call__(self, reader_term: jax.Array, candidate_term: jax.Array) -> jax.Array:
+        return self.output(nn.relu(reader_term + candidate_term))[..., 0]
+
+
+class DKN(TextModel):
+    """The candidate attends over the clicks, and is then matched with their weighted sum.
+
+    Attributes:
+        features: `title_profile`, or `title` for the DAN paper's DKN(-).
+        match: `network` is the paper's two networks of `hidden` units; `dot` is a dot product in both places.
+    """
+
+    features: str
+    filters: int
+    windows: tuple[int, ...]
+    match: str
+    hidden: int
+    l2: float
+
+    @nn.nowrap
+    def needs(self) -> Needs:
+        require_choice(self, "features", DAN_FEATURES)
+        require_choice(self, "match", ("network", "dot"))
+        require_at_least(self, 1, "filters", "hidden")
+        require_at_least(self, 0, "l2")
+        require_sizes(self, "windows")
+        return self.needs_of(dict.fromkeys(DAN_FEATURES[self.features], self.dim))
+
+    @nn.nowrap
+    def weight_l2(self) -> float:
+        return self.l2
+
+    def setup(self) -> None:
+        self.kcnn = KCNN(self.filters, self.windows, self.dtype)
+        self.attention = Match(self.hidden, self.dtype)
+        self.click = Match(self.hidden, self.dtype)
+        self.bias = self.param("bias", nn.initializers.zeros, ())
+
+    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, jax.Array]:
+        news_AD = self.kcnn([self.look_up(tables, articles, name) for name in self.needs().fields])
+        if self.match == "dot":
+            return {"key": news_AD, "query": news_AD}
+        return {
+            "key": self.attention.reader(news_AD),
+            "query": self.attention.candidate(news_AD),
+            "value": self.click.reader(news_AD),  # linear, so it commutes with the weighted sum
+            "candidate": self.click.candidate(news_AD),
+        }
+
+    def score(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> Scores:
+        keys_BHD, mask_BH = self.clicked(encoded["key"], batch)
+        queries_BCD = take(encoded["query"], batch.candidates)
+        if self.match == "dot":
+            # Scaled, since sums of hundreds of non-negative products would start the softmax and the loss saturated.
+            scores_BCH = jnp.einsum("bcd,bhd->bch", queries_BCD, keys_BHD) * keys_BHD.shape[-1] ** -0.5
+        else:
+            scores_BCH = self.attention(keys_BHD[:, None], queries_BCD[:, :, None])
+        weights_BCH = masked_softmax(scores_BCH.astype(jnp.float32), mask=mask_BH[:, None])
+        if self.match == "dot":
+            logits_BC = (weights_BCH * scores_BCH).sum(-1)
+        else:
+            user_BCD = weights_BCH.astype(self.dtype) @ self.clicked(encoded["value"], batch)[0]
+            logits_BC = self.click(user_BCD, take(encoded["candidate"], batch.candidates))
+        return Scores(logits_BC.astype(jnp.float32) + self.bias, weights_BCH)

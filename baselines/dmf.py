@@ -1,0 +1,61 @@
+"""Deep matrix factorization (Xue et al. 2017), on the clicks and reading time known at the request."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from baselines.towers import ScaledUnit, TwoTowers, unit
+from common.features.schema import Needs, Table
+from common.modeling.layers import take
+from common.modeling.model import Batch, Embeddings, Fields
+from dfm.checks import require_at_least, require_share, require_sizes
+from dfm.networks import MLP
+
+ID = "article.article_id"
+
+
+def rating(seconds: jax.Array) -> jax.Array:
+    """What one read adds to its cell of the user-article matrix: 1 + log(1 + minutes). Unknown time counts as none."""
+    return 1 + jnp.log1p(jnp.where(seconds > 0, seconds, 0) / 60)
+
+
+class DMF(TwoTowers):
+    """The cosine of a network over the user's row of the matrix and one over the article's column.
+
+    A table's row holds the article's weights in the user's first layer, then the product of the article's own first
+    layer, which is learned directly: a batch does not list an article's readers.
+    """
+
+    dim: int
+    hidden: tuple[int, ...]
+    scale: float
+    embedding_l2: float
+    unknown_rate: float
+
+    @nn.nowrap
+    def needs(self) -> Needs:
+        self.check_objective()
+        require_at_least(self, 1, "dim")
+        require_at_least(self, 0, "scale", "embedding_l2")
+        require_share(self, "unknown_rate")
+        require_sizes(self, "hidden")
+        table = Table(2 * self.dim, self.scale, self.embedding_l2, self.unknown_rate)
+        return Needs((ID,), self.schema.channels[:1], {self.schema[ID].vocabulary: table}, ("seconds",))
+
+    def setup(self) -> None:
+        self.user_tower = MLP(self.hidden, "relu", self.dtype)
+        self.article_tower = MLP(self.hidden, "relu", self.dtype)
+        self.scaled = ScaledUnit()
+
+    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, jax.Array]:
+        rows_AD = take(tables[self.schema[ID].vocabulary], articles[ID][:, 0]).astype(self.dtype)
+        return {"weights": rows_AD[:, : self.dim], "terms": unit(self.article_tower(rows_AD[:, self.dim :]))}
+
+    def user_vector(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> tuple[jax.Array, None]:
+        channel = self.schema.channels[0]
+        history_BH = batch.history[channel]
+        ratings_BH = (rating(batch.events[channel]["seconds"]) * (history_BH != 0)).astype(self.dtype)
+        first_BD = jnp.einsum("bh,bhd->bd", ratings_BH, take(encoded["weights"], history_BH))
+        return self.scaled(self.user_tower(first_BD)), None

@@ -1,0 +1,23 @@
+"""DKN with the profile as its knowledge, on the same data settings as DAN.
+
+python launch.py --config=configs/baselines/dkn.py
+"""
+
+from ml_collections import ConfigDict
+
+from common.settings import default_config
+from configs.baselines.shared import TOKENS
+
+
+def get_config() -> ConfigDict:
+    return default_config(
+        "baselines.dkn.DKN",
+        **TOKENS,
+        features="title_profile",
+        dim=100,
+        filters=100,
+        windows=(1, 2, 3, 4),
+        match="network",
+        hidden=100,
+        l2=1e-5,
+    )

@@ -1,0 +1,22 @@
+"""DSSM on titles and profiles, with the clicked articles as the query.
+
+python launch.py --config=configs/baselines/dssm.py
+"""
+
+from ml_collections import ConfigDict
+
+from configs.baselines.shared import LIGHT_L2, with_negatives
+from configs.dfm import field_config
+
+
+def get_config() -> ConfigDict:
+    config = field_config(
+        "baselines.matching.DSSM",
+        **LIGHT_L2,
+        features="title_profile",
+        dim=300,
+        hidden=(300, 128),
+        activation="tanh",
+        objective="softmax",
+    )
+    return with_negatives(config, 4, clicks=256)

@@ -57,8 +57,15 @@ class ANN(nn.Module):
         return masked_softmax(logits.astype(jnp.float32), mask=mask_BCH)
 
 
+@jax.custom_jvp
 def _tanh_dot(keys: jax.Array, queries: jax.Array, v: jax.Array) -> jax.Array:
     """tanh(keys + queries) @ v. Slices of the last axis are added up first, so [B, C, H, D] is never stored."""
     parts = math.gcd(len(v), 8)
     slices = zip(*(jnp.split(x, parts, -1) for x in (keys, queries, v)), strict=True)
     return sum(jnp.tanh(k + q) * w for k, q, w in slices) @ jnp.ones(len(v) // parts, v.dtype)
+
+
+@_tanh_dot.defjvp
+def _tanh_dot_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
+    """A gradient needs every tanh stored, and then the plain form is the faster."""
+    return jax.jvp(lambda keys, queries, v: jnp.tanh(keys + queries) @ v, primals, tangents)

@@ -35,7 +35,6 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
     user_columns = field_columns(tables.fields, "user")
     users, profiled = _table(profiles, "user_id", [events["user_id"], shown["user_id"]], NOBODY + 1, user_columns)
     texts = sorted_ids([column(events, "text").filter(column(events, "article_id").is_null())])
-    impressions = build_impressions(shown, users["user_id"], items["article_id"], context)
 
     def keys(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         item = rows_of(column(rows, "article_id"), items["article_id"], PADDING)
@@ -49,21 +48,24 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
         channels[name], copies = build_timeline(*keys(rows), len(users))
         if name == target_channel:
             reads, first_reads = build_reads(rows, channels[name], copies, context)
+        del copies
 
-    uses = np.bincount(np.concatenate([line.item for line in channels.values()]), minlength=len(items))[: len(items)]
-    if not uses[listed].any():
+    unlisted = np.append(~listed, np.zeros(len(texts), bool))
+    on_unlisted = sum(int(unlisted[timeline.item].sum()) for timeline in channels.values())
+    if on_unlisted == sum(int((timeline.item < len(items)).sum()) for timeline in channels.values()):
         raise UserError(
             f"No event names a listed article: events have ids such as {_examples(events['article_id'])}, but "
             f"articles {_examples(articles['article_id'])}. Ids are compared as text; write them the same way in "
             "both tables, or name the right column in data.columns.article_id."
         )
+    impressions = build_impressions(shown, users["user_id"], items["article_id"], context)
     counts = {
         "duplicate events": len(events) - sum(len(timeline.item) for timeline in channels.values()),
         "duplicate impressions": len(shown) - len(impressions.user),
         "replaced article rows": len(articles) - int(listed.sum()),
         "replaced user rows": len(profiles) - int(profiled.sum()),
         "unknown articles": len(items) - RESERVED - int(listed.sum()),
-        "events on unknown articles": int(uses[~listed].sum()),
+        "events on unknown articles": on_unlisted,
     }
 
     on_page = impressions.page != PADDING

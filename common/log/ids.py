@@ -26,7 +26,13 @@ def rows_of(ids: pl.Series, keys: pl.Series, missing: int) -> np.ndarray:
     # Only the distinct numbers or categories become text.
     distinct = _distinct(ids)
     found = rows_of(distinct.cast(pl.String), keys, missing)
-    return _join(ids.to_physical(), distinct.to_physical(), pl.Series(found), missing)
+    codes, known = ids.to_physical(), distinct.to_physical()
+    if not known.cast(pl.Float64).is_between(0, 4 * len(ids)).all():  # too sparse for a table by code
+        return _join(codes, known, pl.Series(found), missing)
+    index = known.cast(pl.Int64).to_numpy()
+    table = np.empty(index.max() + 1, np.int32)
+    table[index] = found
+    return pl.Series(table).gather(codes).fill_null(missing).to_numpy(writable=True)
 
 
 def _distinct(ids: pl.Series) -> pl.Series:

@@ -1,10 +1,15 @@
 """Sorting rows by several integer columns, and settling the rows that tie."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
+
+# Ties are settled about this many rows at a time, which bounds memory and leaves more bits for the key.
+_BLOCK = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -44,27 +49,34 @@ def sort_rows(*columns: np.ndarray) -> Runs:
     the row's number and sorted, and only the rows that still tie go round again with the next bits.
     """
     size = len(columns[0])
-    order, starts = np.arange(size, dtype=np.int32), np.arange(size) == 0
-    digits = [_Digits(column) for column in columns] if size else []
-    places: np.ndarray | slice = slice(None)
-    key = np.zeros(size, np.uint64)
-    while len(key) and any(column.left for column in digits):
-        index_bits = (len(key) - 1).bit_length()
-        room = 64 - index_bits - int(key[-1]).bit_length()
-        rows = places if isinstance(places, slice) else order[places]
-        for column in digits:
-            room -= column.shift_into(key, rows, room)
-        key <<= index_bits
-        key |= np.arange(len(key), dtype=np.uint32)
-        key.sort()
-        index = key.astype(np.uint32).view(np.int32) & ((1 << index_bits) - 1)
-        order[places] = index if isinstance(rows, slice) else rows[index]
-        key >>= index_bits
-        starts[places] = changes(key)
-        if any(column.left for column in digits):
-            places = _tied(starts)
-            key = np.cumsum(starts[places], dtype=np.uint64)
-    return Runs(order, starts)
+    runs = Runs(np.arange(size, dtype=np.int32), np.zeros(size, bool))
+    if size:
+        _refine(runs, slice(None), np.zeros(size, np.uint64), [_Digits(column) for column in columns])
+    return runs
+
+
+def _refine(runs: Runs, places: np.ndarray | slice, key: np.ndarray, digits: list["_Digits"]) -> None:
+    """Sorts the runs at `places`, which `key` numbers, by the bits that are left in `digits`."""
+    rows = runs.order[places]
+    index_bits = (len(key) - 1).bit_length()
+    room = 64 - index_bits - int(key[-1]).bit_length()
+    for column in digits:
+        room -= column.shift_into(key, places if isinstance(places, slice) else rows, room)
+    key <<= index_bits
+    key |= np.arange(len(key), dtype=np.uint32)
+    key.sort()
+    runs.order[places] = rows[key.astype(np.uint32) & ((1 << index_bits) - 1)]
+    key >>= index_bits
+    runs.starts[places] = starts = changes(key)
+    del key
+    if not any(column.left for column in digits):
+        return
+    cuts = np.flatnonzero(starts)
+    cuts = np.unique(cuts[np.searchsorted(cuts, np.arange(0, cuts[-1] + 1, _BLOCK))])
+    for start, stop in pairwise([*cuts, len(starts)]):
+        if len(tied := start + _tied(starts[start:stop])):
+            inner = tied if isinstance(places, slice) else places[tied]
+            _refine(runs, inner, np.cumsum(starts[tied], dtype=np.uint64), [copy(column) for column in digits])
 
 
 def changes(values: np.ndarray) -> np.ndarray:

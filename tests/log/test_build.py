@@ -233,3 +233,9 @@ def test_merging_prefers_the_datas_articles_unless_blank():
     log = build_log(merge(data, extra))
     assert log.items["title"].to_list() == [None, None, "A", "y", "z"]
     assert triples(log, log.clicks) == [("u", 1, "a"), ("u", 2, "b"), ("u", 3, "c")]
+
+
+def test_merging_keeps_long_integer_ids_exact():
+    ids = [pl.Series([2**53 + 1] * 2, dtype=pl.Int64), pl.Series([2**64 - 1] * 2, dtype=pl.UInt64)]
+    log = build_log(merge(*(small({"user_id": column}) for column in ids)))
+    assert log.users["user_id"].to_list() == [None, str(2**64 - 1), str(2**53 + 1)]

@@ -20,6 +20,8 @@ def test_ids_are_exact_text():
     keys = pl.Series(["007", "7", "9007199254740992", "9007199254740993"])
     assert rows_of(pl.Series([7, 9007199254740993]), keys, -1).tolist() == [1, 3]
     assert rows_of(pl.Series(["007", "07"]), keys, -1).tolist() == [0, -1]
+    assert rows_of(pl.Series([7, -7, None]), keys, -1).tolist() == [1, -1, -1]
+    assert rows_of(pl.Series([7] * 99, dtype=pl.Int8), keys, -1).tolist() == [1] * 99
     assert rows_of(pl.Series(["a"]), keys.clear(), -1).tolist() == [-1]
     columns = [pl.Series([9, 10, None]), pl.Series(["b", "9", "B"], dtype=pl.Categorical)]
     assert sorted_ids(columns).to_list() == ["10", "9", "B", "b"]

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
+from common.log import sorting
 from common.log.sorting import sort_rows
 from common.readers.tables import UNTIMED
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_sort_rows_equals_lexsort(seed):
+def test_sort_rows_equals_lexsort(seed, monkeypatch):
+    monkeypatch.setattr(sorting, "_BLOCK", 50)
     rng = np.random.default_rng(seed)
     size = [0, 1, 2, 64, 65, 3000][seed % 6]
     pools = [

@@ -32,6 +32,7 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
     named = [column(events, "article_id"), elements(shown["candidates"]), column(shown, "page")]
     article_columns = {**ARTICLE_COLUMNS, **field_columns(tables.fields, "article")}
     items, listed = _table(articles, "article_id", named, RESERVED, article_columns)
+    del named
     user_columns = field_columns(tables.fields, "user")
     users, profiled = _table(profiles, "user_id", [events["user_id"], shown["user_id"]], NOBODY + 1, user_columns)
     texts = sorted_ids([column(events, "text").filter(column(events, "article_id").is_null())])

@@ -50,8 +50,8 @@ def _blanks_as_null(values: pl.Series) -> pl.Series:
 
 
 def elements(lists: pl.Series) -> pl.Series:
-    """All the lists' values, end to end."""
-    return lists.explode(empty_as_null=False, keep_nulls=False)
+    """All the lists' values, end to end. Chunk by chunk, this copies nothing."""
+    return pl.concat(chunk.explode(empty_as_null=False, keep_nulls=False) for chunk in lists.get_chunks())
 
 
 def lengths(lists: pl.Series) -> np.ndarray:

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+# Codes are looked up this many at a time, so that no second copy of the result is held.
+_BLOCK = 1 << 20
+
 
 def sorted_ids(columns: Iterable[pl.Series]) -> pl.Series:
     """The distinct ids of all `columns` as text, sorted, without null."""
@@ -32,7 +35,10 @@ def rows_of(ids: pl.Series, keys: pl.Series, missing: int) -> np.ndarray:
     index = known.cast(pl.Int64).to_numpy()
     table = np.empty(index.max() + 1, np.int32)
     table[index] = found
-    return pl.Series(table).gather(codes).fill_null(missing).to_numpy(writable=True)
+    found, lookup = np.empty(len(ids), np.int32), pl.Series(table)
+    for start in range(0, len(ids), _BLOCK):
+        found[start : start + _BLOCK] = lookup.gather(codes.slice(start, _BLOCK)).fill_null(missing).to_numpy()
+    return found
 
 
 def _distinct(ids: pl.Series) -> pl.Series:

@@ -30,8 +30,8 @@ BUILDER = (
     *("build", "cache", "columns", "events", "fingerprint", "ids", "impressions"),
     *("log", "merge", "ragged", "sorting", "store"),
 )
-# Files are told apart by content while they total this many bytes, which takes about 10 ms.
-_HASHED_BYTES = 1 << 24
+# Files are told apart by content while they total this many bytes, which takes about a millisecond.
+_HASHED_BYTES = 1 << 21
 _SEAL = "seal"
 
 

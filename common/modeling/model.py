@@ -11,22 +11,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from common.batches.batch import Batch, Fields
 from common.features.schema import Needs, Schema
 
 # Embedding rows [rows, width] by vocabulary. Ids index them directly: in training they hold only the step's rows and
 # the ids are renumbered to match; in scoring they are whole. Row 0 is always padding, and zero.
 Embeddings = Mapping[str, jax.Array]
-Fields = Mapping[str, jax.Array]
-
-
-class Batch(NamedTuple):
-    """Requests, with articles as indices into the encoded articles. Index 0 is padding, and so gives the mask."""
-
-    request: Fields  # `user.*` and `context.*`: [B, width]
-    history: Fields  # by channel: [B, H], oldest first, padding last
-    events: Mapping[str, Fields]  # by channel, Needs.event_values: [B, H]
-    candidates: jax.Array  # [B, C]
-    candidate: Fields  # `candidate.*`: [B, C, width]
 
 
 class Scores(NamedTuple):

@@ -1,0 +1,1 @@
+"""Speed and memory, measured. Run one as `python -m benchmarks.NAME`."""

@@ -1,0 +1,66 @@
+"""The training clicks of a step and their negatives, as a function of (seed, step)."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from common.batches.dataset import Dataset
+from common.batches.negatives import logged_negatives
+from common.log.ragged import spans
+from common.log.requests import Requests, concatenate
+from common.log.splits import TRAIN, has_logged_negatives
+
+_ORDER, _NEGATIVES = 0, 1  # streams of the seed
+
+
+class Sampler:
+    """Goes through every training click once an epoch, in shuffled runs of `train.neighbours` adjacent ones."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        config, log = dataset.config, dataset.log
+        self._dataset, self._neighbours = dataset, config.train.neighbours
+        self.negatives = config.data.negatives_per_click
+        self.clicks = config.train.batch_size // (1 + self.negatives)
+
+        shown, reads = log.impressions, dataset.read_rows(TRAIN)
+        logged = dataset.training_negatives == "logged"
+        rows = dataset.impression_rows(TRAIN) if logged else np.zeros(0, np.int64)
+        candidates, _ = spans(shown.offsets[rows], shown.offsets[rows + 1])
+        self._logged = candidates[shown.clicked[candidates]]
+        if has_logged_negatives(log):
+            reads = reads[np.where(log.reads.in_impression[reads], not logged, config.data.history_targets)]
+        self._reads, self._source = reads, "live" if logged else dataset.training_negatives
+        self.targets = len(self._logged) + len(self._reads)
+        if not self.targets:
+            raise dataset.empty_part(TRAIN)
+        self._runs = -(-self.targets // self._neighbours)
+        self._order = lru_cache(2)(self._shuffled_runs)
+
+    def draw(self, seed: int, step: int) -> tuple[Requests, np.ndarray]:
+        """Whole requests, and [clicks, 1 + negatives] places within each: the click, then negatives or -1."""
+        run, place = np.divmod(step * self.clicks + np.arange(self.clicks), self._neighbours)
+        epoch, run = np.divmod(run, self._runs)
+        run = np.concatenate([self._order(seed, one)[run[epoch == one]] for one in range(epoch[0], epoch[-1] + 1)])
+        targets = np.sort((run * self._neighbours + place) % self.targets)
+        logged, reads = np.split(targets, [np.searchsorted(targets, len(self._logged))])
+
+        rng = np.random.default_rng([seed, _NEGATIVES, step])
+        parts = [
+            draw(chosen, rng) for draw, chosen in ((self._of_logged, logged), (self._of_reads, reads)) if len(chosen)
+        ]
+        return concatenate([requests for requests, _ in parts]), np.concatenate([places for _, places in parts])
+
+    def _shuffled_runs(self, seed: int, epoch: int) -> np.ndarray:
+        return np.random.default_rng([seed, _ORDER, epoch]).permutation(self._runs)
+
+    def _of_logged(self, targets: np.ndarray, rng: np.random.Generator) -> tuple[Requests, np.ndarray]:
+        offsets, clicks = self._dataset.log.impressions.offsets, self._logged[targets]
+        rows = np.searchsorted(offsets, clicks, "right") - 1
+        requests = self._dataset.impressions(rows)
+        negatives = np.maximum(logged_negatives(requests, self.negatives, rng) - requests.offsets[:-1, None], -1)
+        return requests, np.column_stack([clicks - offsets[rows], negatives])
+
+    def _of_reads(self, targets: np.ndarray, rng: np.random.Generator) -> tuple[Requests, np.ndarray]:
+        requests = self._dataset.reads(self._reads[targets - len(self._logged)], self._source, self.negatives, rng)
+        places = np.arange(1 + self.negatives)
+        return requests, np.where(places < np.diff(requests.offsets)[:, None], places, -1)

@@ -1,0 +1,102 @@
+"""A log's fields as arrays, and each request's view of them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from ml_collections import ConfigDict
+
+from common.errors import UserError
+from common.features.encoding import COMPUTED, NUMBERED, Encoding, calendar
+from common.features.offer import values_of
+from common.features.schema import Field, Needs, Schema
+from common.log.clock import Clock, Past
+from common.log.log import NOBODY, PADDING, UNKNOWN
+from common.log.ragged import padded
+from common.log.requests import Requests
+from common.log.splits import DAY, HOUR, is_timed
+
+Arrays = dict[str, np.ndarray]
+
+
+class Features:
+    """Builds what one model reads, and nothing else."""
+
+    def __init__(self, clock: Clock, schema: Schema, needs: Needs, encoding: Encoding, data: ConfigDict) -> None:
+        self.clock, self.schema, self.needs, self.encoding = clock, schema, needs, encoding
+        self.fields = {name: schema[name] for name in needs.fields}
+        self._window = int(data.history_days * DAY)
+        self._numbered = {name: encoding.numbered(field) for name, field in self.fields.items() if name in NUMBERED}
+        for name, field in self.fields.items():
+            declared = field.vocabulary == name or (name in encoding.scales and name != "article.title_length")
+            if declared and name not in clock.log.fields:
+                raise UserError(f"The model was trained with the field `{name}`, which this log lacks. Add its column.")
+
+    def columns(self, scope: str) -> dict[str, Field]:
+        """The fields of a scope that are columns of the log."""
+        return {n: f for n, f in self.fields.items() if f.scope == scope and n not in NUMBERED and n not in COMPUTED}
+
+    def encode(self, scope: str, frame: pl.DataFrame) -> Arrays:
+        return {name: self.encoding.encode(f, values_of(f, frame)) for name, f in self.columns(scope).items()}
+
+    @cached_property
+    def articles(self) -> Arrays:
+        """[items, width] by field."""
+        arrays = self.encode("article", self.clock.log.items)
+        if "article.article_id" in arrays:
+            arrays["article.article_id"][UNKNOWN] = UNKNOWN
+        return arrays
+
+    @cached_property
+    def users(self) -> Arrays:
+        """[users, width] by field."""
+        arrays = self.encode("user", self.clock.log.users)
+        if "user.user_id" in arrays:
+            arrays["user.user_id"][NOBODY] = UNKNOWN
+        return arrays
+
+    def with_signals(self, requests: Requests) -> Requests:
+        """Adds the candidate fields that depend on the whole request. Call it before any candidate is left out."""
+        return requests
+
+    def of_requests(self, requests: Requests) -> tuple[Arrays, Arrays, Mapping[str, Arrays]]:
+        """The request fields, the history by channel, and the event values by channel."""
+        fields = {name: values[requests.user] for name, values in self.users.items()} | dict(requests.context)
+        for name in self._numbered.keys() - {"candidate.position"}:
+            fields[name] = self._numbered[name][calendar(name, requests.time)][:, None]
+
+        counted = "context.activity" in self.fields
+        channels = self.schema.channels if counted else self.needs.channels
+        pasts = {name: self.clock.past(name, requests, self._window) for name in channels}
+        if counted:
+            counts = np.stack([past.stop - past.start for past in pasts.values()], 1).astype(np.float32)
+            shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+            fields["context.activity"] = np.concatenate([np.log1p(counts), shares], 1)
+
+        history, events = {}, {}
+        for name in self.needs.channels:
+            past = pasts[name]._replace(start=np.maximum(pasts[name].start, pasts[name].stop - self.schema.history))
+            history[name] = padded(past.timeline.item, past.start, past.stop, self.schema.history)
+            events[name] = self._event_values(past, requests.time, history[name] != PADDING)
+        return fields, history, events
+
+    def positions(self, logged: np.ndarray | None) -> np.ndarray:
+        """Rows for logged positions, or else the one that stands for all when scoring: the middle one seen."""
+        rows = self._numbered["candidate.position"]
+        if logged is not None:
+            return rows[np.minimum(logged, len(rows) - 2)]
+        seen = rows[rows > UNKNOWN]
+        return seen[(len(seen) - 1) // 2] if len(seen) else rows[-1]
+
+    def _event_values(self, past: Past, now: np.ndarray, present: np.ndarray) -> Arrays:
+        if not self.needs.event_values:
+            return {}
+        time = padded(past.timeline.time, past.start, past.stop, self.schema.history)
+        age = now[:, None] - time
+        values = {"hours": np.where(is_timed(time), age / HOUR, -1), "seconds": np.zeros(time.shape)}
+        if past.timeline is self.clock.log.clicks:
+            # A read may still be going on: only the part of it before the request is known.
+            seconds = padded(self.clock.log.reads.seconds, past.start, past.stop, self.schema.history)
+            values["seconds"] = np.minimum(seconds, age / 1000)
+        return {name: np.where(present, values[name], 0).astype(np.float32) for name in self.needs.event_values}

@@ -1,0 +1,111 @@
+"""What was known at a time: the one place that decides what a request may see."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from common.log.log import NOBODY, PAGES, Log, Timeline
+from common.log.ragged import bisect, row_numbers, spans
+from common.log.requests import Requests
+from common.log.splits import NEVER, Split, is_timed
+
+SHOWN = "(shown)"  # stands for a channel where the candidates of logged impressions are meant
+
+
+class Past(NamedTuple):
+    """Request r may see `timeline[start[r]:stop[r]]`."""
+
+    timeline: Timeline
+    start: np.ndarray
+    stop: np.ndarray
+
+
+class Clock:
+    """A request at t sees what happened strictly before t; under frozen feedback, before the last release."""
+
+    def __init__(self, log: Log, split: Split) -> None:
+        self.log = log
+        self.split = split
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """The log's first time, and the moment after its last. (0, 0) if it has no times."""
+        times = [timeline.time for timeline in self.log.channels.values()] + [self.log.impressions.time]
+        first = min(int(time.min(where=is_timed(time), initial=NEVER)) for time in times)
+        return (0, 0) if first == NEVER else (first, max(int(time.max(initial=first)) for time in times) + 1)
+
+    def horizon(self, channel: str, time: np.ndarray) -> np.ndarray:
+        """Requests at `time` see the channel's events strictly before this."""
+        if not self._frozen(channel):
+            return time
+        return np.where(is_timed(time), time - (time - self.split.release_anchor) % self.split.release_period, time)
+
+    def known_from(self, channel: str, time: np.ndarray) -> np.ndarray:
+        """The first request time that sees the channel's events of `time`."""
+        return self.horizon(channel, time) + self.split.release_period if self._frozen(channel) else time + 1
+
+    def past(self, channel: str, requests: Requests, window: int = 0) -> Past:
+        """Each request's own earlier events in a channel, at most `window` old. Untimed ones do not age."""
+        timeline, user = self.log.channels.get(channel), requests.user
+        horizon = self.horizon(channel, requests.time)
+        if requests.history is not None and channel == self.log.target:
+            timeline, horizon = requests.history, requests.time
+        elif timeline is None:
+            timeline, user = self.log.clicks, np.full_like(user, NOBODY)
+        start = timeline.offsets[user]
+        stop = bisect(timeline.time, start, timeline.offsets[user + 1], horizon)
+        if window and len(timeline.time) and requests.time.max(initial=0) - window > self.span[0]:
+            recent = bisect(timeline.time, start, stop, requests.time - window)
+            start = np.where(is_timed(timeline.time[recent - 1]), recent, start)
+        return Past(timeline, start, stop)
+
+    def has_read(self, user: np.ndarray, item: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """Whether the user had read the item. It ignores frozen feedback, so it may filter pools but feed no score."""
+        reads = self.log.first_reads
+        stop = reads.offsets[user + 1]
+        at = bisect(reads.item, reads.offsets[user], stop, item)
+        return (at < stop) & (reads.item.take(at, mode="clip") == item) & (reads.time.take(at, mode="clip") < before)
+
+    def has_read_any(self, requests: Requests, items_RN: np.ndarray) -> np.ndarray:
+        """`has_read` for many items of each request, as of its time."""
+        if requests.history is not None:
+            return np.isin(items_RN, requests.history.item)
+        reads, size = self.log.first_reads, len(self.log.items)
+        index, offsets = spans(reads.offsets[requests.user], reads.offsets[requests.user + 1])
+        owner = row_numbers(offsets).astype(np.int64)
+        read = (owner * size + reads.item[index])[reads.time[index] < requests.time[owner]]
+        return np.isin(np.arange(len(requests))[:, None] * size + items_RN, read)
+
+    def article_events(self, channel: str) -> tuple[np.ndarray, np.ndarray]:
+        """The items and times of a channel's timed events on articles, or of SHOWN candidates."""
+        if channel == SHOWN:
+            shown = self.log.impressions
+            item, time = shown.item, np.repeat(shown.time, np.diff(shown.offsets))
+        elif channel in self.log.channels:
+            item, time = self.log.channels[channel].item, self.log.channels[channel].time
+        else:
+            item, time = np.zeros(0, np.int32), np.zeros(0, np.int64)
+        kept = is_timed(time) & (item < self.log.articles_end)
+        return (item, time) if kept.all() else (item[kept], time[kept])
+
+    def sightings(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Every publication, showing and reading of an article, as (item, time, the time from which it is known)."""
+        published = self.log.items["published_at"]
+        time = published.drop_nulls().to_numpy()
+        yield published.is_not_null().arg_true().to_numpy().astype(np.int32), time, time + 1
+        for channel in (SHOWN, *self.log.channels):
+            item, time = self.article_events(channel)
+            yield item, time, self.known_from(channel, time)
+
+    @cached_property
+    def first_known(self) -> np.ndarray:
+        """For each item, the first request time that knows of it, or NEVER."""
+        first = np.full(len(self.log.items), NEVER)
+        for item, _, known in self.sightings():
+            np.minimum.at(first, item, known)
+        return first
+
+    def _frozen(self, channel: str) -> bool:
+        return bool(self.split.release_period) and channel not in (PAGES, SHOWN)

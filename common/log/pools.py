@@ -1,0 +1,108 @@
+"""The articles that could be offered at a time, and draws from them.
+
+A draw maps `chance` in [0, 1), [requests, n], to items, with PADDING for a miss that the caller draws again.
+What it gives at t does not depend on anything after t.
+"""
+
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+
+from common.log.clock import Clock
+from common.log.log import PADDING
+from common.log.ragged import bisect, row_numbers, spans
+
+
+class Pool(Protocol):
+    def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray: ...
+
+
+class LivePool:
+    """Articles published, shown or read at most `window` before t, all equally likely."""
+
+    def __init__(self, clock: Clock, window: int) -> None:
+        self._width = max(window // 4, 1)
+        item, start, end = self._lives(clock, window)
+        # Each life is listed in every slice of time that it touches, so a draw looks at one short list.
+        first = np.maximum(start, clock.span[0] - window) // self._width
+        slices, offsets = spans(first, np.maximum(end // self._width + 1, first))
+        life = row_numbers(offsets)
+        order = np.lexsort((item[life], start[life], slices))
+        self._slice, life = slices[order], life[order]
+        self._item, self._start, self._end = item[life], start[life], end[life]
+
+    def _lives(self, clock: Clock, window: int) -> list[np.ndarray]:
+        """Disjoint spells in which an article is live: item, first time and last time."""
+        spells = pl.concat(
+            pl.DataFrame({"item": item, "time": time, "known": known})
+            .lazy()
+            .group_by("item", slice=pl.col("known") // self._width)
+            .agg(start=pl.col("known").min(), end=pl.col("time").max() + window)
+            .collect()
+            for item, time, known in clock.sightings()
+        )
+        gap = (pl.col("start") > pl.col("end").cum_max().shift().over("item")).fill_null(True)
+        lives = (
+            spells.filter(pl.col("start") <= pl.col("end"))
+            .sort("item", "start")
+            .group_by("item", life=gap.cum_sum())
+            .agg(pl.col("start").min(), pl.col("end").max())
+        )
+        return [lives[name].to_numpy() for name in ("item", "start", "end")]
+
+    def _begun(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        start, stop = (np.searchsorted(self._slice, time // self._width + step) for step in (0, 1))
+        return start, bisect(self._start, start, stop, time + 1)
+
+    def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        start, stop = self._begun(time)
+        return _pick(self._item, start, stop, chance) * (_pick(self._end, start, stop, chance) >= time[:, None])
+
+    def at(self, time: int) -> np.ndarray:
+        """Every live article, sorted."""
+        (start,), (stop,) = self._begun(np.array([time]))
+        return np.sort(self._item[start:stop][self._end[start:stop] >= time])
+
+
+class PopularPool:
+    """Articles in proportion to their reads in the last `window` that is known at t."""
+
+    def __init__(self, clock: Clock, window: int) -> None:
+        item, time = clock.article_events(clock.log.target)
+        reads = pl.DataFrame({"time": time, "item": item}).sort("time", "item")
+        self._clock, self._window = clock, window
+        self._time, self._item = reads["time"].to_numpy(), reads["item"].to_numpy()
+
+    def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        horizon = self._clock.horizon(self._clock.log.target, time)
+        start, stop = (np.searchsorted(self._time, edge) for edge in (horizon - self._window, horizon))
+        return _pick(self._item, start, stop, chance)
+
+
+class UniformPool:
+    """Every article known at t, however stale, all equally likely."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._item = np.argsort(clock.first_known, kind="stable").astype(np.int32)
+        self._known = clock.first_known[self._item]
+
+    def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        return _pick(self._item, np.zeros_like(time), np.searchsorted(self._known, time + 1), chance)
+
+
+class HistoryPool:
+    """The reads of untimed histories, for targets that have no time and so no live articles."""
+
+    def __init__(self, item: np.ndarray) -> None:
+        self._item = item
+
+    def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        return _pick(self._item, np.zeros_like(time), np.full_like(time, len(self._item)), chance)
+
+
+def _pick(values: np.ndarray, start: np.ndarray, stop: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    if not len(values):
+        return np.full(chance.shape, PADDING, values.dtype)
+    index = start[:, None] + (chance * (stop - start)[:, None]).astype(np.int64)
+    return values.take(index, mode="clip") * (stop > start)[:, None]

@@ -1,0 +1,62 @@
+"""Requests: a user, a time and the candidates to score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from common.log.log import Timeline
+from common.log.ragged import offsets_of, row_numbers, spans
+
+
+@dataclass(frozen=True)
+class Requests:
+    """Request r's candidates lie at `offsets[r]:offsets[r + 1]` of `item` and of each of `columns`."""
+
+    user: np.ndarray  # rows of Log.users
+    time: np.ndarray
+    page: np.ndarray  # the item that it is shown on, or PADDING
+    context: Mapping[str, np.ndarray]  # the declared `context.*` fields, encoded: [requests, width]
+    offsets: np.ndarray
+    item: np.ndarray  # rows of Log.items
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # label, position, truth, signals
+    history: Timeline | None = None  # for a reader who is not in the log: all that they have done, as user 0
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def owners(self) -> np.ndarray:
+        """The request of each candidate."""
+        return row_numbers(self.offsets)
+
+    def take(self, rows: np.ndarray) -> "Requests":
+        index, offsets = spans(self.offsets[rows], self.offsets[rows + 1])
+        columns = {name: values[index] for name, values in self.columns.items()}
+        return self.without_candidates(rows).offering(offsets, self.item[index], **columns)
+
+    def without_candidates(self, rows: np.ndarray) -> "Requests":
+        context = {name: values[rows] for name, values in self.context.items()}
+        offsets = np.zeros(len(rows) + 1, np.int64)
+        return Requests(
+            self.user[rows], self.time[rows], self.page[rows], context, offsets, self.item[:0], {}, self.history
+        )
+
+    def offering(self, offsets: np.ndarray, item: np.ndarray, **columns: np.ndarray) -> "Requests":
+        """The same requests with other candidates."""
+        return replace(self, offsets=offsets, item=item, columns=columns)
+
+
+def concatenate(parts: Sequence[Requests]) -> Requests:
+    """Requests of one log, end to end, with the columns that all of them have."""
+    if len(parts) == 1:
+        return parts[0]
+    shared = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
+    return Requests(
+        user=np.concatenate([part.user for part in parts]),
+        time=np.concatenate([part.time for part in parts]),
+        page=np.concatenate([part.page for part in parts]),
+        context={name: np.concatenate([part.context[name] for part in parts]) for name in parts[0].context},
+        offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+        item=np.concatenate([part.item for part in parts]),
+        columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
+    )

@@ -1,0 +1,154 @@
+"""Scores any requests with a neural model: each article is encoded once, and blocks have fixed shapes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from common.batches.batch import Batch, Fields, assemble
+from common.features.features import Features
+from common.log.ragged import row_numbers, spans
+from common.log.requests import Requests
+from common.modeling import devices
+from common.modeling.model import Model
+from common.modeling.scorer import Reasons, Scorer
+
+_ARTICLES = 256  # encoded at a time on each device
+_WIDTHS = np.array([2, 8, 12, 16, 24, 32, 40, 52, 64, 104, 128])
+_REQUEST_COST = 16  # in candidates: what it costs to start another row
+_LARGE_BLOCK = 20_480  # candidates a device
+_SMALL_SHAPE = (8, 64)  # for a few requests, such as one reader's
+
+
+class Weights(NamedTuple):
+    params: Any
+    tables: Mapping[str, Any]
+
+
+class NeuralScorer(Scorer):
+    """Compiles once. `load` gives it weights, and may be called again."""
+
+    def __init__(self, model: Model, features: Features, logit_offset: float, logged_position: bool) -> None:
+        self.model, self._features = model, features
+        self._offset, self._logged_position = np.float32(logit_offset), logged_position
+        self._devices = jax.local_device_count()
+        self._width = 0
+        reads_texts = features.needs.channels != (features.clock.log.target,)
+        self._items = len(features.clock.log.items) if reads_texts else features.clock.log.articles_end
+
+        def apply(weights: Weights, method: str, *inputs: Any, **options: Any) -> Any:
+            return model.apply({"params": weights.params}, weights.tables, *inputs, method=method, **options)
+
+        def encode(weights: Weights, articles: Fields, items: jax.Array) -> Any:
+            encoded = apply(weights, "encode_articles", articles, train=False)
+            return jax.lax.all_gather((encoded, items), devices.AXIS, tiled=True)
+
+        def store(catalogue: Any, encoded: Any, items: jax.Array) -> Any:
+            if catalogue is None:
+                catalogue = jax.tree.map(lambda new: jax.numpy.zeros((self._items, *new.shape[1:]), new.dtype), encoded)
+            return jax.tree.map(lambda old, new: old.at[items].set(new), catalogue, encoded)
+
+        self._encode = devices.on_local_devices(encode)
+        self._store = devices.on_local_devices(store, donate_argnums=0)
+        self._logits = devices.on_local_devices(lambda w, *inputs: apply(w, "score", *inputs, train=False).logits)
+        self._scores = devices.on_local_devices(lambda w, *inputs: apply(w, "score", *inputs, train=False))
+        self._users = devices.on_local_devices(lambda w, *inputs: apply(w, "encode_user", *inputs))
+
+    def load(self, weights: Weights | None) -> None:
+        """Takes replicated weights, or with None lets go of them and of the encoded articles."""
+        self._weights, self._catalogue, self._encoded = weights, None, np.zeros(self._items, bool)
+
+    def score(self, requests: Requests) -> np.ndarray:
+        hosts, host = jax.process_count(), jax.process_index()
+        if hosts == 1:
+            return self._score(requests)
+        share = np.arange(len(requests) * host // hosts, len(requests) * (host + 1) // hosts)
+        scores = np.zeros(len(requests.item), np.float32)
+        scores[spans(requests.offsets[share], requests.offsets[share + 1])[0]] = self._score(requests.take(share))
+        return devices.from_every_host(scores).sum(0)
+
+    def explain(self, requests: Requests) -> Reasons:
+        parts = []
+        for batch, scores, real in self._run(self._scores, requests):
+            row, column = np.nonzero(real)
+            history, weights = batch.history.get(self._features.schema.channels[0]), scores.history_weights
+            attended = (None, None) if history is None or weights is None else (history[row], weights[row, column])
+            channels = jax.tree.map(
+                lambda one, real=real: np.broadcast_to(one, real.shape)[real], scores.channel_weights
+            )
+            parts.append(Reasons(*attended, channels))
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts) if parts else Reasons()
+
+    def user_vectors(self, requests: Requests) -> np.ndarray:
+        """[requests, D] for an IndexableModel."""
+        one_each = requests.offering(np.arange(len(requests) + 1), np.zeros(len(requests), np.int32))
+        return np.concatenate(
+            [vectors[real[:, 0]] for _, vectors, real in self._run(self._users, one_each)], dtype=np.float32
+        )
+
+    def article_vectors(self, items: np.ndarray) -> np.ndarray:
+        """[items, D] for an IndexableModel."""
+        self._encode_missing(items)
+        return self.model.article_vectors(devices.first_copy(self._catalogue))[items].astype(np.float32)
+
+    def _score(self, requests: Requests) -> np.ndarray:
+        parts = [logits[real] for _, logits, real in self._run(self._logits, requests)]
+        return np.concatenate([np.zeros(0, np.float32), *parts]) + self._offset
+
+    def _run(self, function: Callable[..., Any], requests: Requests) -> Iterator[tuple[Batch, Any, np.ndarray]]:
+        """Blocks in order, each with the function's result and the mask of its real candidates."""
+        running = None
+        for batch, real in self._blocks(requests):
+            self._encode_missing(batch.candidates, *batch.history.values())
+            started = batch, function(self._weights, self._catalogue, self._split(batch)), real
+            if running:  # fetched one block late, so that the host and the devices work at the same time
+                yield _fetch(*running)
+            running = started
+        if running:
+            yield _fetch(*running)
+
+    def _blocks(self, requests: Requests) -> Iterator[tuple[Batch, np.ndarray]]:
+        """A long request takes several rows, so nothing is cut."""
+        requests = self._features.with_signals(requests)
+        lengths = np.diff(requests.offsets)
+        height, width = self._shape(lengths)
+        pieces = -(-lengths // width)
+        piece, offsets = spans(np.zeros_like(pieces), pieces)
+        owners = row_numbers(offsets)
+        for start in range(0, len(owners), height):
+            rows = np.arange(start, start + height)
+            owner = owners.take(rows, mode="clip")
+            first = requests.offsets[owner] + piece.take(rows, mode="clip") * width
+            slots = first[:, None] + np.arange(width)
+            real = slots < (requests.offsets[owner + 1] * (rows < len(owners)))[:, None]
+            slots[~real] = -1
+            yield assemble(self._features, requests, owner, slots, logged_position=self._logged_position), real
+
+    def _shape(self, lengths: np.ndarray) -> tuple[int, int]:
+        """One of two shapes. The large one's width suits the first many requests that come, and then stays."""
+        height, width = _SMALL_SHAPE
+        if (-(-lengths // width)).sum() > 8 * height:
+            if not self._width:
+                costs = (-(-lengths[:, None] // _WIDTHS)).sum(0) * (_WIDTHS + _REQUEST_COST)
+                self._width = int(_WIDTHS[costs.argmin()])
+            height, width = min(_LARGE_BLOCK // self._width, 1024), self._width
+        return height * self._devices, width
+
+    def _encode_missing(self, *wanted: np.ndarray) -> None:
+        missing = np.unique(np.concatenate([items[~self._encoded.take(items)] for items in wanted]))
+        size = _ARTICLES * self._devices
+        for start in range(0, len(missing), size):
+            items = np.resize(missing[start : start + size], size)
+            articles = {name: values[items] for name, values in self._features.articles.items()}
+            self._catalogue = self._store(
+                self._catalogue, *self._encode(self._weights, *self._split((articles, items)))
+            )
+        self._encoded[missing] = True
+
+    def _split(self, tree: Any) -> Any:
+        return jax.tree.map(lambda array: array.reshape(self._devices, -1, *array.shape[1:]), tree)
+
+
+def _fetch(batch: Batch, result: Any, real: np.ndarray) -> tuple[Batch, Any, np.ndarray]:
+    return batch, jax.tree.map(lambda array: np.asarray(array).reshape(len(real), *array.shape[2:]), result), real

@@ -1,0 +1,1 @@
+"""The best unread articles for a reader, now."""

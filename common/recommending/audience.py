@@ -1,0 +1,78 @@
+"""Whom to recommend for, in the user's own ids, so that runs over different logs can each be asked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from common.errors import UserError
+from common.features.features import Features
+from common.log.ids import rows_of
+from common.log.log import NOBODY, Log, Timeline
+from common.log.requests import Requests
+from common.readers.tables import ALIAS
+
+_READING_GAP = 60_000  # a bare history is taken to have just been read, an article a minute
+
+
+@dataclass(frozen=True)
+class Audience:
+    """Readers by their keys in the log, or one nameless reader with a `history` of article ids, oldest first."""
+
+    keys: pl.Series
+    time: int
+    history: Sequence[str] | None = None
+    context: Mapping[str, str] = field(default_factory=dict)
+
+    def requests(self, features: Features) -> Requests:
+        """Without candidates. Context that this model does not read is passed over."""
+        log, count = features.clock.log, len(self.keys)
+        values = [_context_value(name, one.kind, self.context) for name, one in features.columns("context").items()]
+        context = {name: one.repeat(count, 0) for name, one in features.encode("context", pl.DataFrame(values)).items()}
+        history = None if self.history is None else self._timeline(log, self.history)
+        user = rows_of(self.keys, log.users["user_id"], NOBODY)
+        offsets, nothing = np.zeros(count + 1, np.int64), np.zeros(0, np.int32)
+        return Requests(user, np.full(count, self.time), np.zeros_like(user), context, offsets, nothing, {}, history)
+
+    def _timeline(self, log: Log, ids: Sequence[str]) -> Timeline:
+        item = rows_of(pl.Series(ids, dtype=pl.String), log.items["article_id"], -1)
+        if missing := [name for name, row in zip(ids, item, strict=True) if row < 0]:
+            raise UserError(
+                f"--history names `{missing[0]}`, which is no article of the log. A newer log goes in --data."
+            )
+        return Timeline(np.array([0, len(item)]), self.time - _READING_GAP * np.arange(len(item), 0, -1), item)
+
+
+def reader_keys(log: Log, user: str | None = None) -> pl.Series:
+    """The key of one person (none if unknown), or of everyone. Of several published histories, the last in use."""
+    keys, first, stop = log.users["user_id"], 1, len(log.users)
+    if user is not None:
+        first, stop = 1 + keys[1:].search_sorted(pl.Series([user, user + chr(ord(ALIAS) + 1)]), "left")
+    rows = np.arange(first, stop)
+    last = log.clicks.time[log.clicks.offsets[rows + 1] - 1]
+    people = pl.DataFrame({"key": keys[first:stop], "last": last}).with_columns(person=person(keys[first:stop]))
+    people = people if user is None else people.filter(person=user)
+    return people.sort("person", "last", "key").unique("person", keep="last", maintain_order=True)["key"]
+
+
+def person(keys: pl.Series) -> pl.Series:
+    return keys.str.splitn(ALIAS, 2).struct.field("field_0")
+
+
+def check_context(context: Mapping[str, str], models: Sequence[Features]) -> None:
+    known = sorted({name.removeprefix("context.") for features in models for name in features.columns("context")})
+    for key in context.keys() - known:
+        raise UserError(f"--context names `{key}`, but the model's context columns are: {', '.join(known) or 'none'}.")
+
+
+def _context_value(name: str, kind: str, context: Mapping[str, str]) -> pl.Series:
+    text = pl.Series(name, [context.get(name.removeprefix("context."))], pl.String)
+    if kind != "continuous":
+        return text.str.split("|") if kind == "multivalent" else text
+    try:
+        return text.cast(pl.Float32)
+    except pl.exceptions.InvalidOperationError:
+        raise UserError(
+            f"--context gives `{text[0]}` for {name.removeprefix('context.')}, which is a number."
+        ) from None

@@ -1,0 +1,114 @@
+"""Fits a run's model, by gradients or by its own method, and hands back its scorer."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from common.batches.dataset import Dataset
+from common.errors import LOG, UserError
+from common.evaluation.evaluate import score_all, summarise
+from common.log.log import RESERVED
+from common.log.splits import NEVER, VALID
+from common.modeling import devices
+from common.modeling.model import Model
+from common.modeling.neural_scorer import NeuralScorer, Weights
+from common.modeling.scorer import Estimator, Scorer
+from common.readers.vectors import read_vectors
+from common.runs.run import Run
+from common.runs.workdir import Record, Workdir
+from common.training import checkpoints
+from common.training.feed import Feed
+from common.training.step import initial_weights
+from common.training.trainer import Outputs, Trainer
+
+Fit = Callable[[], tuple[Scorer, dict[str, Any]]]  # the scorer, and what results.json says of the training
+
+
+def prepare_fit(model: Model | Estimator, dataset: Dataset, record: Record, folder: Workdir, source: Run | None) -> Fit:
+    """Does all that might refuse the run, and writes nothing. Calling the result does the rest."""
+    if isinstance(model, Model):
+        return _by_gradients(model, dataset, record, folder, source)
+    if source or jax.process_count() > 1:
+        raise UserError(
+            f"{record.config.model.name} fits itself from scratch on one host: drop --init_from and the cluster flags."
+        )
+
+    def fit() -> tuple[Scorer, dict[str, Any]]:
+        draft, start = folder.path / "estimator.draft", time.perf_counter()
+        effort = {key: folder.read_results().get(key) for key in ("train_samples", "train_seconds")}
+        if not (folder.estimator.exists() and folder.results.exists()):
+            draft.mkdir(exist_ok=True)
+            effort = {"train_samples": model.fit(dataset, draft), "train_seconds": time.perf_counter() - start}
+            folder.estimator.rmtree(missing_ok=True)
+            draft.rename(folder.estimator)
+        return model.load(dataset.features, folder.estimator), {"step": 0, "steps_trained": 0, **effort}
+
+    return fit
+
+
+def _by_gradients(model: Model, dataset: Dataset, record: Record, folder: Workdir, source: Run | None) -> Fit:
+    config, feed = record.config, Feed(dataset)
+    weights = initial_weights(model, dataset.features, feed.example, config.seed)
+    _load_pretrained(weights, record)
+    start = [_continued(weights, source) if source else weights]  # handed over, so that big tables are not held twice
+    scorer = NeuralScorer(model, dataset.features, record.logit_offset, config.eval.logged_position)
+    validation = list(dataset.evaluation_requests(dataset.evaluation_rows(VALID)))
+
+    def validate(weights: Weights) -> dict[str, float]:
+        scorer.load(weights)
+        scored = score_all(scorer, validation)
+        scorer.load(None)
+        return summarise(scored, None, config.eval.retrieval_ks)
+
+    def fit() -> tuple[Scorer, dict[str, Any]]:
+        outputs = Outputs(folder.checkpoints, folder.metrics, folder.tensorboard)
+        progress = Trainer(model, config, start.pop(), outputs).run(
+            feed, validate if record.split.valid_start < NEVER else None
+        )
+        scorer.load(devices.replicate(checkpoints.read_weights(folder.checkpoints, progress.best_step())))
+        effort = {"steps_trained": progress.step, "train_samples": progress.samples, "train_seconds": progress.seconds}
+        return scorer, {"step": progress.best_step(), **effort}
+
+    return fit
+
+
+def _load_pretrained(weights: Weights, record: Record) -> None:
+    """Keys that a file lacks keep their random rows."""
+    for name in ("word", "entity"):
+        if not (file := record.config.data[f"{name}_vectors"]):
+            continue
+        if name not in weights.tables:
+            raise UserError(f"data.{name}_vectors is set, but this model reads no {name} of this log. Unset it.")
+        table, keys = weights.tables[name], record.encoding.vocabularies[name]
+        found, vectors = read_vectors(Path(file), keys)
+        if not len(found):
+            raise UserError(
+                f"{file} has a vector for no {name} of the training period. Is data.{name}_vectors the right file?"
+            )
+        if vectors.shape[1] != table.shape[1]:
+            raise UserError(
+                f"{file} has vectors of {vectors.shape[1]} numbers, but the model's {name} embeddings have "
+                f"{table.shape[1]}. Set model.dim to match, or use another file."
+            )
+        table[RESERVED + found] = vectors
+        LOG.info("%s gives %d of the %d %s vectors.", file, len(found), len(keys), name)
+
+
+def _continued(fresh: Weights, source: Run) -> Weights:
+    """The source's weights, with fresh rows for the ids that are new."""
+
+    def shapes(weights: Weights) -> Any:
+        return jax.tree.map(np.shape, weights.params), {name: table.shape[1] for name, table in weights.tables.items()}
+
+    earlier = (
+        checkpoints.read_weights(source.workdir.checkpoints, source.step) if isinstance(source.model, Model) else None
+    )
+    if earlier is None or shapes(earlier) != shapes(fresh):
+        raise UserError(f"--init_from needs the same model at the same sizes, and {source.workdir.run} has another.")
+    for name, table in earlier.tables.items():
+        fresh.tables[name][: len(table)] = table
+    return Weights(earlier.params, fresh.tables)

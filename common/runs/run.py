@@ -1,0 +1,227 @@
+"""A trained run, opened for use."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from common.batches.dataset import Dataset
+from common.errors import LOG, UserError
+from common.evaluation.evaluate import finite_scores, probability
+from common.evaluation.outputs import write_scores, write_table
+from common.features.features import Features
+from common.log.cache import open_log, read_options
+from common.log.clock import Clock
+from common.log.ids import rows_of
+from common.log.log import NOBODY, PADDING, RESERVED, UNKNOWN, Log
+from common.log.ragged import offsets_of
+from common.log.requests import Requests
+from common.modeling import devices
+from common.modeling.model import IndexableModel, Model
+from common.modeling.neural_scorer import NeuralScorer
+from common.modeling.scorer import Estimator, Scorer
+from common.readers.requests import read_requests
+from common.readers.tables import UNTIMED_END
+from common.readers.times import parse_time
+from common.recommending.audience import Audience, check_context, person, reader_keys
+from common.recommending.recommend import recommend
+from common.recommending.retriever import Retriever
+from common.runs import compiling
+from common.runs.models import build_model
+from common.runs.results import measure, measure_period
+from common.runs.workdir import Record, Workdir
+from common.training import checkpoints
+
+Location = str | os.PathLike[str]
+
+
+def dataset_of(record: Record, model: Model | Estimator, log: Log) -> Dataset:
+    """A log as this run sees it: with the trained split, fields and vocabularies."""
+    features = Features(Clock(log, record.split), record.schema, model.needs(), record.encoding, record.config.data)
+    return Dataset(features, record.config)
+
+
+class Run:
+    """One checkpoint of a workdir, over the log that it was trained on or over `data`. See `newsjax.open_run`."""
+
+    def __init__(self, workdir: Location, step: str | int = "best", data: Location | None = None) -> None:
+        compiling.cache_compilations()
+        self.workdir = Workdir(workdir)
+        self.record = self.workdir.read_record()
+        self.model = build_model(self.record.config, self.record.schema)
+        self.step = self._choose(step)
+        if step == "best" and (refit := self.workdir.refit(self.step)).results.exists():
+            self.workdir, self.record = refit, refit.read_record()
+        self.config, self.options = self.record.config, read_options(self.record.config.data)
+        self._swapped = bool(data)
+        self.data = os.fspath(data) if data else self.config.data.path
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self._dataset(None)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return self.scorer_on(self.dataset)
+
+    def scorer_on(self, dataset: Dataset) -> Scorer:
+        if isinstance(self.model, Estimator):
+            return self.model.load(dataset.features, self.workdir.estimator)
+        weights = checkpoints.read_weights(self.workdir.checkpoints, self.step)
+        if any(len(table) != self.record.encoding.size(name) for name, table in weights.tables.items()):
+            raise UserError(f"The checkpoint and the vocabularies in {self.workdir.path} come from different runs.")
+        scorer = NeuralScorer(self.model, dataset.features, self.record.logit_offset, self.config.eval.logged_position)
+        scorer.load(devices.replicate(weights))
+        return scorer
+
+    def evaluate(self, since: str | None = None, until: str | None = None) -> dict[str, Any]:
+        """Metrics on validation and test, or on the period [since, until)."""
+        earlier_threshold = self.workdir.read_results().get("f1_threshold")
+        if not since and not until:
+            return {"step": self.step, **measure(self.scorer, self.dataset, earlier_threshold)}
+        start, end = (
+            parse_time(t, self.options, what) if t else None for t, what in ((since, "--since"), (until, "--until"))
+        )
+        return {"step": self.step, **measure_period(self.scorer, self.dataset, start, end, earlier_threshold)}
+
+    def predict(self, requests: Location, output: Location) -> int:
+        """Writes a click probability for each candidate in a requests file. Returns how many."""
+        file = Path(requests)
+        if not file.is_file():
+            raise UserError(f"--requests names {file}, which is not a file.")
+
+        def scored() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
+            dataset = self._dataset(file)
+            scorer = self.scorer_on(dataset)
+            fields = {name: field.kind for name, field in dataset.features.columns("context").items()}
+            for chunk in read_requests(file, self.options, fields):
+                yield chunk, probability(finite_scores(scorer, requests_of(chunk, dataset.features)))
+
+        return write_scores(Path(output), file, scored())
+
+    def recommend(
+        self,
+        user: str | None = None,
+        history: Sequence[str] | None = None,
+        *,
+        at: str | None = None,
+        k: int = 10,
+        retriever: "Run | None" = None,
+        context: Mapping[str, str] | None = None,
+    ) -> pl.DataFrame:
+        """The top k live, unread articles for a `user`, known or new, or for a bare `history` of ids, oldest first.
+
+        Args:
+            at: the time of the request; by default the log's end.
+            retriever: a retrieval model's run, which narrows the pool before this one orders it.
+            context: values of the declared context columns.
+        """
+        if (user is None) == (history is None):
+            raise UserError("Recommending needs exactly one of --user, --history and --all_users.")
+        keys = pl.Series([None], dtype=pl.String) if user is None else self._keys(str(user))
+        audience = Audience(keys, self._time(at), None if history is None else list(map(str, history)), context or {})
+        return pl.concat(self._recommend(audience, k, retriever))
+
+    def recommend_all(
+        self,
+        output: Location,
+        *,
+        at: str | None = None,
+        k: int = 10,
+        retriever: "Run | None" = None,
+        context: Mapping[str, str] | None = None,
+    ) -> int:
+        """`recommend` for every reader of the log, into a .csv or .parquet file. Returns the number of rows."""
+        audience = Audience(reader_keys(self.dataset.log), self._time(at), None, context or {})
+        return write_table(Path(output), self._recommend(audience, k, retriever))
+
+    def article_vectors(self) -> pl.DataFrame:
+        """article_id and vector, for every article. A retrieval model ranks by their dot product with a user's."""
+        log = self.dataset.log
+        vectors = self._indexable().article_vectors(np.arange(RESERVED, log.articles_end))
+        return pl.DataFrame({"article_id": log.items["article_id"][RESERVED : log.articles_end], "vector": vectors})
+
+    def user_vectors(self, users: Sequence[str] | None = None, at: str | None = None) -> pl.DataFrame:
+        """user_id and vector, for these readers or for all, as of `at`."""
+        keys = reader_keys(self.dataset.log) if users is None else pl.concat(self._keys(str(user)) for user in users)
+        vectors = self._indexable().user_vectors(Audience(keys, self._time(at)).requests(self.dataset.features))
+        return pl.DataFrame({"user_id": person(keys), "vector": vectors})
+
+    @cached_property
+    def _retriever(self) -> Retriever:
+        scorer, weights_name = self._indexable(), checkpoints.weights_name(self.workdir.checkpoints, self.step)
+        return Retriever(scorer, self.dataset.features, self.workdir.indexes, weights_name)
+
+    def _indexable(self) -> NeuralScorer:
+        if not (isinstance(self.model, IndexableModel) and isinstance(self.scorer, NeuralScorer)):
+            raise UserError(
+                f"{self.workdir.path} holds {self.config.model.name}, whose score is no dot product of two vectors. "
+                "Train a retrieval model, such as configs/dfm_retrieval.py."
+            )
+        return self.scorer
+
+    def _recommend(self, audience: Audience, k: int, retriever: "Run | None") -> Iterator[pl.DataFrame]:
+        retriever = retriever or (self if isinstance(self.model, IndexableModel) else None)
+        first_stage = retriever._retriever if retriever else None
+        if retriever and os.path.realpath(retriever.data) != os.path.realpath(self.data):
+            raise UserError(f"The retriever reads another log than the ranker. Open it with data={self.data!r}.")
+        check_context(audience.context, [run.dataset.features for run in (self, retriever) if run])
+        return recommend(self.scorer, self.dataset, audience, k, first_stage)
+
+    def _keys(self, user: str) -> pl.Series:
+        keys = reader_keys(self.dataset.log, user)
+        if keys.is_empty():
+            LOG.warning("The log has no reader `%s`, so they are treated as new.", user)
+        return pl.Series("key", [user]) if keys.is_empty() else keys
+
+    def _time(self, at: str | None) -> int:
+        end = self.dataset.clock.span[1]
+        return UNTIMED_END if not end else parse_time(at, self.options, "--at") if at else end
+
+    def _dataset(self, requests: Path | None) -> Dataset:
+        if self.data and not self._swapped and not os.path.exists(self.data):
+            raise UserError(f"The run was trained on {self.data}, which is gone. Say where the log is now with --data.")
+        log = open_log(self.data, self.options, requests)
+        if not self._swapped and not requests and log.fingerprint != self.record.fingerprint:
+            LOG.warning("The log in %s has changed since training. Using it as it is now.", self.data or "the demo")
+        return dataset_of(self.record, self.model, log)
+
+    def _choose(self, step: str | int) -> int:
+        folder = self.workdir.checkpoints
+        if isinstance(self.model, Estimator):
+            steps = [0] * self.workdir.estimator.exists()
+        else:
+            steps = checkpoints.saved_steps(folder)
+        if not steps:
+            raise UserError(f"{self.workdir.path} has no checkpoint yet. Run its training command again.")
+        if step == "best" and steps != [0]:
+            step = checkpoints.read_progress(folder, steps[-1]).best_step()
+        elif step in ("best", "latest"):
+            step = steps[-1]
+        if str(step) not in map(str, steps):
+            raise UserError(
+                f"{self.workdir.path} has no checkpoint `{step}`. --step can be best, latest, or one of {steps}."
+            )
+        return int(step)
+
+
+def requests_of(table: pl.DataFrame, features: Features) -> Requests:
+    """From a chunk of `read_requests`. A reader or an article that the log lacks is scored as a blank one."""
+    log = features.clock.log
+
+    def items(ids: pl.Series) -> np.ndarray:
+        return rows_of(ids, log.items["article_id"], UNKNOWN)
+
+    def flat(column: str) -> pl.Series:
+        return table[column].explode(empty_as_null=False, keep_nulls=False)
+
+    user = rows_of(table["user_id"], log.users["user_id"], NOBODY)
+    page = np.where(table["page"].is_null(), PADDING, items(table["page"])) if "page" in table else np.zeros_like(user)
+    columns = {"position": flat("position").fill_null(-1).to_numpy()} if "position" in table else {}
+    offsets = offsets_of(table["candidates"].list.len().to_numpy())
+    context = features.encode("context", table)
+    return Requests(user, table["timestamp"].to_numpy(), page, context, offsets, items(flat("candidates")), columns)

@@ -1,0 +1,74 @@
+"""Makes each step's input ahead of the step, and picks the shape that it is padded to."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+
+from common.batches.dataset import Dataset
+from common.batches.sampler import Sampler
+from common.batches.shards import Sharder
+from common.errors import UserError
+from common.modeling import devices
+from common.training.packing import Header, Layout, layout_of, pack, sizes_of
+
+_PROBES = 24
+_DEVIATIONS = 4.0
+_GROWTH = 1.5
+
+
+class Feed:
+    """The first bucket fits nearly every step. A step that overflows it takes a larger one: nothing is cut.
+
+    A step's bucket depends on the step alone, as its rounding does, so that a resumed run is bit-identical.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        batch_size, count = dataset.config.train.batch_size, jax.device_count()
+        if batch_size % count:
+            raise UserError(
+                f"train.batch_size is {batch_size}, which {count} devices do not divide. Use a multiple of {count}."
+            )
+        self.sampler = Sampler(dataset)
+        self._sharder = Sharder(self.sampler, dataset.features, count)
+        self._devices = devices.own_devices()
+        self._seed, self._learning_rate = dataset.config.seed, dataset.config.train.learning_rate
+        # One seed for all runs, so that they get the same shapes and share compiled code.
+        probes = [self._sharder.shards(0, step, self._devices) for step in range(_PROBES)]
+        self.example = probes[0][0]
+        sizes = devices.from_every_host(np.array([sizes_of(shards) for shards in probes])).max(0)
+        self._first = np.maximum(sizes.mean(0) + _DEVIATIONS * sizes.std(0), sizes.max(0)) + 2
+        tables = map(dataset.features.encoding.size, sorted(self.example.rows))
+        self._most = np.array([len(dataset.log.items), *tables])
+        self._layouts: dict[int, Layout] = {}
+
+    def steps(self, start: int, stop: int, signal: Callable[[], int]) -> Iterator[tuple[np.ndarray, Layout, int]]:
+        """Each step's buffer and layout, and the greatest `signal()` on any host, so that all stop together."""
+        workers = max(1, min(4, (os.cpu_count() or 1) // 4))
+        with ThreadPoolExecutor(workers) as pool:
+            ahead = range(start, min(start + 2 * workers, stop))
+            pending = deque(pool.submit(self._sharder.shards, self._seed, step, self._devices) for step in ahead)
+            for step in range(start, stop):
+                shards = pending.popleft().result()
+                agreed = devices.from_every_host(np.append(sizes_of(shards), signal())).max(0)
+                layout = self._layout(agreed[:-1])
+                yield pack(shards, Header(self._seed, step, self._learning_rate), layout), layout, int(agreed[-1])
+                # Only now, with the step under way, so that the worker does not hold up its dispatch.
+                if step + len(ahead) < stop:
+                    pending.append(pool.submit(self._sharder.shards, self._seed, step + len(ahead), self._devices))
+
+    def _layout(self, sizes: np.ndarray) -> Layout:
+        level = 0
+        while (sizes > self._capacity(level)).any():
+            level += 1
+        if level not in self._layouts:
+            self._layouts[level] = layout_of(self.example, self._capacity(level).tolist())
+        return self._layouts[level]
+
+    def _capacity(self, level: int) -> np.ndarray:
+        wanted = self._first * _GROWTH**level
+        tile = np.where(wanted > 512, 64, 8)  # whole tiles multiply faster
+        return np.minimum(np.ceil(wanted / tile) * tile, self._most).astype(int)

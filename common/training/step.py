@@ -1,0 +1,105 @@
+"""The training state, and one update of it on all devices."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from common.batches.shards import Shard
+from common.features.features import Features
+from common.log.log import PADDING
+from common.modeling import devices
+from common.modeling.model import Model
+from common.modeling.neural_scorer import Weights
+from common.training.packing import Layout, unpack
+from common.training.rows import Moments, gather, lazy_adam, sum_repeats
+
+_TABLES = 3  # a stream of the seed
+
+
+class Optimizer(NamedTuple):
+    params: optax.OptState
+    tables: Mapping[str, Moments]
+
+
+class State(NamedTuple):
+    weights: Weights
+    optimizer: Optimizer
+
+
+def initial_weights(model: Model, features: Features, example: Shard, seed: int) -> Weights:
+    """NumPy arrays, the same on every host."""
+    rng, tables = np.random.default_rng([seed, _TABLES]), {}
+    for name in sorted(example.rows):
+        table = features.needs.tables[name]
+        tables[name] = rng.standard_normal((features.encoding.size(name), table.width), np.float32)
+        tables[name] *= table.scale
+        tables[name][PADDING] = 0
+
+    def initialise(key: jax.Array) -> Any:
+        rows = {name: jnp.zeros((len(ids), tables[name].shape[1])) for name, ids in example.rows.items()}
+        articles, batch = jax.tree.map(jnp.zeros_like, (example.articles, example.batch))
+        return model.init(key, rows, articles, batch, train=False).get("params", {})
+
+    # It runs once, so optimising it would take longer than running it.
+    compiled = jax.jit(initialise, compiler_options={"xla_backend_optimization_level": 0})
+    return Weights(jax.device_get(compiled(_key(seed))), tables)
+
+
+def initial_state(weights: Weights) -> State:
+    def zeros(like: Any) -> np.ndarray:
+        return np.zeros(like.shape, like.dtype)
+
+    dense = jax.tree.map(zeros, jax.eval_shape(optax.scale_by_adam().init, weights.params))
+    return State(weights, Optimizer(dense, {name: Moments(zeros(t), zeros(t)) for name, t in weights.tables.items()}))
+
+
+def make_step(model: Model) -> Callable[[State, np.ndarray, Layout], tuple[State, jax.Array]]:
+    """The update takes a replicated state, which it uses up, and also returns (summed loss, samples)."""
+    specs, l2 = model.needs().tables, model.weight_l2()
+
+    def step(state: State, buffer: jax.Array, layout: Layout) -> tuple[State, jax.Array]:
+        (params, tables), optimizer = state
+        (seed, number, learning_rate), shard = unpack(buffer, layout)
+        key = jax.random.fold_in(jax.random.fold_in(_key(seed), number), jax.lax.axis_index(devices.AXIS))
+        mask_BC = shard.batch.candidates != PADDING
+        labels_BC = jnp.zeros(mask_BC.shape).at[:, 0].set(1)
+        samples = jax.lax.psum(mask_BC.sum(dtype=jnp.float32), devices.AXIS)
+
+        def own_loss(params: Any, rows: Mapping[str, jax.Array]) -> jax.Array:
+            variables, rngs = {"params": params}, {"dropout": key}
+            scores: Any = model.apply(variables, rows, shard.articles, shard.batch, train=True, rngs=rngs)
+            return model.loss(scores.logits, labels_BC, mask_BC) / samples
+
+        rows = {name: gather(tables[name], ids) for name, ids in shard.rows.items()}
+        loss, (gradients, row_gradients) = jax.value_and_grad(own_loss, (0, 1))(params, rows)
+        loss, gradients = jax.lax.psum((loss, gradients), devices.AXIS)
+
+        gradients = jax.tree.map(lambda g, p: g + l2 * p if l2 and p.ndim > 1 else g, gradients, params)
+        directions, dense = optax.scale_by_adam().update(gradients, optimizer.params)
+        params = jax.tree.map(lambda p, direction: p - learning_rate * direction, params, directions)
+
+        new_tables, moments = {}, {}
+        for name, ids in shard.rows.items():
+            touched = ids, row_gradients[name]
+            if jax.device_count() > 1:
+                touched = sum_repeats(*jax.lax.all_gather(touched, devices.AXIS, tiled=True))
+            new_tables[name], moments[name] = lazy_adam(
+                tables[name],
+                optimizer.tables[name],
+                *touched,
+                step=number,
+                learning_rate=learning_rate,
+                l2=specs[name].l2,
+            )
+        return State(Weights(params, new_tables), Optimizer(dense, moments)), jnp.stack([loss * samples, samples])
+
+    return devices.on_all_devices(step, donate_argnums=0, static_broadcasted_argnums=2)
+
+
+def _key(seed: int | jax.Array) -> jax.Array:
+    # XLA's own generator compiles and runs several times faster than threefry.
+    return jax.random.key(seed, impl="unsafe_rbg")

@@ -1,0 +1,1 @@
+"""Our own model: DAN's attention and DFM's fusion, with trends and pretrained text."""

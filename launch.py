@@ -1,0 +1,107 @@
+"""newsjax: train, evaluate and use news recommenders.
+
+python launch.py --config=configs/dan.py [--config.data.path=DIR] [--config.KEY=VALUE ...] [--workdir=DIR]
+python launch.py --mode=prepare --config=configs/dan.py --config.data.path=DIR
+python launch.py --mode=eval --workdir=DIR
+python launch.py --mode=predict --workdir=DIR --requests=FILE --output=FILE
+python launch.py --mode=recommend --workdir=DIR (--user=ID | --history=ID,ID | --all_users --output=FILE)
+"""
+
+import sys
+from pathlib import Path
+
+from absl import app, flags
+
+import newsjax
+from common.errors import Interrupted, UserError
+from common.runs import allocator, command_line
+from common.runs.printing import show, show_recommendations
+
+FLAGS = flags.FLAGS
+_OPENING = ("workdir", "step", "data")
+# The flags that each mode needs, and the others that it takes.
+_MODES = {
+    "train": (("config",), ("workdir", "init_from")),
+    "prepare": (("config",), ()),
+    "eval": (("workdir",), (*_OPENING, "since", "until")),
+    "predict": (("workdir", "requests", "output"), _OPENING),
+    "recommend": (
+        ("workdir",),
+        (*_OPENING, "user", "history", "all_users", "output", "at", "k", "retriever", "context"),
+    ),
+}
+
+flags.DEFINE_enum("mode", "train", list(_MODES), "What to do.")
+flags.DEFINE_string("config", None, "A config's path or name. Change a setting with --config.KEY=VALUE.")
+flags.DEFINE_string(
+    "workdir", None, "The run's folder. Training's default is runs/CONFIG-HASH; the same command resumes."
+)
+flags.DEFINE_string("init_from", None, "train: start from this workdir's best weights.")
+flags.DEFINE_string("step", "best", "The checkpoint to use: best, latest or a number.")
+flags.DEFINE_string("data", None, "Use this log in place of the one that the run was trained on.")
+flags.DEFINE_string("since", None, "eval: score the clicks from this time on, in place of the test split.")
+flags.DEFINE_string("until", None, "eval: score only the clicks before this time.")
+flags.DEFINE_string("requests", None, "predict: a table, a MIND behaviors.tsv or an EB-NeRD behaviors.parquet.")
+flags.DEFINE_string("output", None, "Where to write: .csv, .parquet, or for predict a leaderboard's .zip.")
+flags.DEFINE_string("user", None, "recommend: for this reader, known or new.")
+flags.DEFINE_list("history", None, "recommend: for a reader who has read these article ids, oldest first.")
+flags.DEFINE_bool("all_users", False, "recommend: for every reader of the log, into --output.")
+flags.DEFINE_string("at", None, "recommend: the time of the request. Default: the log's end.")
+flags.DEFINE_integer("k", 10, "recommend: how many articles for each reader.")
+flags.DEFINE_string("retriever", None, "recommend: a retrieval model's workdir, to narrow the pool first.")
+flags.DEFINE_multi_string("context", [], "recommend: KEY=VALUE for a declared context column. Repeat it for more.")
+
+
+def recommend() -> None:
+    if (FLAGS.user is not None) + (FLAGS.history is not None) + FLAGS.all_users != 1 or (
+        FLAGS.all_users and not FLAGS.output
+    ):
+        raise UserError(
+            "--mode=recommend needs exactly one of: --user=ID, --history=ID,ID, or --all_users with --output."
+        )
+    context = command_line.pairs("--context", FLAGS.context)
+    ranker = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data)
+    retriever = newsjax.open_run(FLAGS.retriever, data=ranker.data) if FLAGS.retriever else None
+    options = {"at": FLAGS.at, "k": FLAGS.k, "retriever": retriever, "context": context}
+    if FLAGS.all_users:
+        show({"output": FLAGS.output, "rows": ranker.recommend_all(FLAGS.output, **options)})
+    else:
+        show_recommendations(
+            ranker.recommend(FLAGS.user, FLAGS.history, **options), ranker.dataset.log.synthetic, FLAGS.output
+        )
+
+
+def main(changes: dict[str, str]) -> None:
+    command_line.check_flags(FLAGS, _MODES, changes)
+    if FLAGS.config:
+        config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes)
+    match FLAGS.mode:
+        case "train":
+            show(newsjax.train(config, FLAGS.workdir, FLAGS.init_from, Path(FLAGS.config).stem))
+        case "prepare":
+            show(newsjax.prepare(config))
+        case "eval":
+            show(newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data).evaluate(FLAGS.since, FLAGS.until))
+        case "predict":
+            count = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data).predict(FLAGS.requests, FLAGS.output)
+            show({"output": FLAGS.output, "candidates": count})
+        case "recommend":
+            recommend()
+
+
+def run() -> None:
+    sys.modules["__main__"].__doc__ = __doc__  # what --help prints, when this is the installed command too
+    allocator.keep_freed_memory()
+    try:
+        app.run(main, flags_parser=command_line.parse)
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        sys.exit(128 + stop.signal)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (UserError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    run()

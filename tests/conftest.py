@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from common.readers import demo
+from tests.tiny import USERS
+
+# Tiny models spend their time compiling, and optimised code would not win it back.
+os.environ["XLA_FLAGS"] = os.environ.get("XLA_FLAGS", "") + " --xla_backend_optimization_level=0"
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # tests share a GPU with their subprocesses
+os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["NEWSJAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A small synthetic log, as a user's own tables."""
+    folder = tmp_path_factory.mktemp("site")
+    demo.write(folder, USERS, seed=0)
+    return folder

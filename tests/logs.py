@@ -1,0 +1,69 @@
+"""Small logs made in memory, and datasets over them."""
+
+import numpy as np
+import polars as pl
+
+from common.batches.dataset import Dataset
+from common.features.encoding import fit_encoding
+from common.features.features import Features
+from common.features.offer import schema_of
+from common.features.schema import Needs, Table
+from common.log.build import build_log
+from common.log.clock import Clock
+from common.log.requests import Requests
+from common.log.splits import DAY, HOUR, make_split
+from common.readers.tables import Tables
+from common.settings import default_config, with_settings
+
+START = 20_000 * DAY
+
+
+def log_of(events, articles=None, **tables):
+    """From rows of (user, article, time)."""
+    events = (
+        pl.DataFrame(events, ["user_id", "article_id", "timestamp"], orient="row")
+        if isinstance(events, list)
+        else events
+    )
+    if articles is None:
+        articles = events.select(pl.col("article_id").drop_nulls().unique()).with_columns(
+            title="about " + pl.col("article_id")
+        )
+    return build_log(Tables("tables", articles, events, **tables))
+
+
+def random_events(seed, count=600, users=25, articles=80, days=10):
+    """Articles come and go, and times are whole hours, so that many are equal."""
+    rng = np.random.default_rng(seed)
+    hours = rng.integers(days * 24, size=count)
+    article = (hours * articles // (days * 24) + rng.integers(-12, 12, size=count)) % articles
+    return pl.DataFrame(
+        {
+            "user_id": [f"u{user:02}" for user in rng.integers(users, size=count)],
+            "article_id": [f"a{one:02}" for one in article],
+            "timestamp": START + hours * HOUR,
+        }
+    )
+
+
+def clock_of(log, feedback="live"):
+    return Clock(log, make_split(log, None, None, feedback))
+
+
+def dataset_of(log, fields=("article.title",), unknown_rate=0.0, event_values=(), **changes):
+    config = with_settings(default_config(""), {key.replace("__", "."): value for key, value in changes.items()})
+    clock, schema = clock_of(log, config.data.feedback), schema_of(log, config.data)
+    chosen = [schema[name] for name in fields]
+    tables = {field.vocabulary: Table(4, unknown_rate=unknown_rate) for field in chosen if field.vocabulary}
+    encoding = fit_encoding(log, clock.split, chosen, config.data.min_count, None)
+    needs = Needs(tuple(fields), schema.channels, tables, event_values)
+    return Dataset(Features(clock, schema, needs, encoding, config.data), config)
+
+
+def asking(user, time):
+    user, time = np.broadcast_arrays(np.array(user, np.int32, ndmin=1), np.array(time, np.int64, ndmin=1))
+    return Requests(user, time, np.zeros_like(user), {}, np.zeros(len(user) + 1, np.int64), np.zeros(0, np.int32))
+
+
+def names(log, items):
+    return log.items["article_id"].gather(np.asarray(items, np.int64).ravel()).drop_nulls().to_list()

@@ -1,0 +1,94 @@
+"""One model's training and scoring rates in steady state, input pipeline included. It prints a line of JSON.
+
+python -m benchmarks.steady CONFIG LOG_DIR [KEY=VALUE ...]
+"""
+
+import json
+import sys
+from collections import deque
+from dataclasses import replace
+from itertools import cycle
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+import newsjax
+from benchmarks.timing import rate
+from common.batches.dataset import Dataset
+from common.log.cache import open_log, read_options
+from common.log.log import RESERVED
+from common.log.requests import Requests, concatenate
+from common.modeling import devices
+from common.modeling.model import Model
+from common.modeling.neural_scorer import NeuralScorer
+from common.runs import command_line, compiling
+from common.runs.models import build_model
+from common.runs.run import dataset_of
+from common.runs.training import new_record
+from common.training.feed import Feed
+from common.training.step import initial_state, initial_weights, make_step
+
+CANDIDATES = 40
+
+
+def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
+    """Samples trained and candidates scored a second. `spare_rows` times as many embedding rows are held."""
+    log = open_log(config.data.path, read_options(config.data))
+    record = new_record(config, log, {})
+    grown = {
+        name: keys.extend_constant(None, (spare_rows - 1) * len(keys))
+        for name, keys in record.encoding.vocabularies.items()
+    }
+    record = replace(record, encoding=replace(record.encoding, vocabularies=grown))
+    model = build_model(config, record.schema)
+    assert isinstance(model, Model), "only gradient models have steps"
+    dataset = dataset_of(record, model, log)
+    feed, step = Feed(dataset), make_step(model)
+    state = devices.replicate(initial_state(initial_weights(model, dataset.features, feed.example, config.seed)))
+    inputs, running, layouts = feed.steps(0, sys.maxsize, lambda: 0), deque[jax.Array](), set()
+
+    def train() -> None:
+        nonlocal state
+        buffer, layout, _ = next(inputs)
+        state, totals = step(state, buffer, layout)
+        running.append(totals)
+        layouts.add(layout)
+        if len(running) > 2:
+            np.asarray(running.popleft())
+
+    samples = feed.sampler.clicks * (1 + feed.sampler.negatives)
+    trained = rate(train, samples, wait=lambda: jax.block_until_ready(state))
+
+    scorer = NeuralScorer(model, dataset.features, 0.0, logged_position=False)
+    scorer.load(state.weights)
+    chunks = [_requests(dataset, feed, number) for number in range(4)]
+    for chunk in chunks:  # encodes the articles, as the peers do before their clock starts
+        scorer.score(chunk)
+    queue = cycle(chunks)
+    return {
+        "train": trained,
+        "score": rate(lambda: scorer.score(next(queue)), len(chunks[0].item)),
+        "shapes": len(layouts),
+    }
+
+
+def _requests(dataset: Dataset, feed: Feed, number: int) -> Requests:
+    """4,096 training requests, each with candidates drawn from the whole catalogue."""
+    drawn = concatenate([feed.sampler.draw(number, step)[0] for step in range(-(-4096 // feed.sampler.clicks))])
+    item = np.random.default_rng(number).integers(RESERVED, dataset.log.articles_end, 4096 * CANDIDATES, np.int32)
+    return drawn.without_candidates(np.arange(4096)).offering(np.arange(4097) * CANDIDATES, item)
+
+
+if __name__ == "__main__":
+    compiling.cache_compilations()
+    name, path, *texts = sys.argv[1:]
+    changes = command_line.pairs("a setting", texts)
+    spare_rows = int(changes.pop("spare_rows", 1))
+    print(
+        json.dumps(
+            measure(
+                command_line.with_text_settings(newsjax.load_config(name, {"data.path": path}), changes), spare_rows
+            )
+        )
+    )

@@ -2,15 +2,18 @@
 
 python launch.py --config=configs/dan.py [--config.data.path=DIR] [--config.KEY=VALUE ...] [--workdir=DIR]
 python launch.py --mode=prepare --config=configs/dan.py --config.data.path=DIR
-python launch.py --mode=eval --workdir=DIR
+python launch.py --mode=eval --workdir=DIR [--watch]
 python launch.py --mode=predict --workdir=DIR --requests=FILE --output=FILE
 python launch.py --mode=recommend --workdir=DIR (--user=ID | --history=ID,ID | --all_users --output=FILE)
 """
 
+import contextlib
+import json
 import sys
 from pathlib import Path
 
 from absl import app, flags
+from ml_collections import ConfigDict
 
 import newsjax
 from common.errors import Interrupted, UserError
@@ -19,11 +22,12 @@ from common.runs.printing import show, show_recommendations
 
 FLAGS = flags.FLAGS
 _OPENING = ("workdir", "step", "data")
+_CLUSTER = ("distributed", "coordinator", "num_processes", "process_id")
 # The flags that each mode needs, and the others that it takes.
 _MODES = {
-    "train": (("config",), ("workdir", "init_from")),
+    "train": (("config",), ("workdir", "init_from", *_CLUSTER)),
     "prepare": (("config",), ()),
-    "eval": (("workdir",), (*_OPENING, "since", "until")),
+    "eval": (("workdir",), (*_OPENING, "since", "until", "watch", *_CLUSTER)),
     "predict": (("workdir", "requests", "output"), _OPENING),
     "recommend": (
         ("workdir",),
@@ -41,6 +45,11 @@ flags.DEFINE_string("step", "best", "The checkpoint to use: best, latest or a nu
 flags.DEFINE_string("data", None, "Use this log in place of the one that the run was trained on.")
 flags.DEFINE_string("since", None, "eval: score the clicks from this time on, in place of the test split.")
 flags.DEFINE_string("until", None, "eval: score only the clicks before this time.")
+flags.DEFINE_bool("watch", False, "eval: score each checkpoint as it appears, a JSON line each, until training ends.")
+flags.DEFINE_bool("distributed", False, "train, eval: be one process of the Slurm job or TPU pod that this runs in.")
+flags.DEFINE_string("coordinator", None, "train, eval: HOST:PORT of process 0, for a job of many processes.")
+flags.DEFINE_integer("num_processes", None, "With --coordinator: how many processes the job has.")
+flags.DEFINE_integer("process_id", None, "With --coordinator: this one's number, from 0.")
 flags.DEFINE_string("requests", None, "predict: a table, a MIND behaviors.tsv or an EB-NeRD behaviors.parquet.")
 flags.DEFINE_string("output", None, "Where to write: .csv, .parquet, or for predict a leaderboard's .zip.")
 flags.DEFINE_string("user", None, "recommend: for this reader, known or new.")
@@ -71,15 +80,38 @@ def recommend() -> None:
         )
 
 
+def watch() -> None:
+    if FLAGS["step"].present or command_line.wants_cluster(FLAGS):
+        raise UserError("--watch scores every checkpoint, in one process: drop --step and the cluster flags.")
+    from common.runs.watch import watch
+
+    for results in watch(FLAGS.workdir, FLAGS.data, FLAGS.since, FLAGS.until):
+        print(json.dumps(results), flush=True)
+
+
+def job() -> contextlib.AbstractContextManager[None]:
+    if FLAGS.watch or not command_line.wants_cluster(FLAGS):
+        return contextlib.nullcontext()
+    from common.runs.cluster import joined
+
+    return joined(FLAGS.coordinator, FLAGS.num_processes, FLAGS.process_id)
+
+
 def main(changes: dict[str, str]) -> None:
     command_line.check_flags(FLAGS, _MODES, changes)
-    if FLAGS.config:
-        config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes)
+    config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes) if FLAGS.config else None
+    with job():
+        act(config)
+
+
+def act(config: ConfigDict) -> None:
     match FLAGS.mode:
         case "train":
             show(newsjax.train(config, FLAGS.workdir, FLAGS.init_from, Path(FLAGS.config).stem))
         case "prepare":
             show(newsjax.prepare(config))
+        case "eval" if FLAGS.watch:
+            watch()
         case "eval":
             show(newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data).evaluate(FLAGS.since, FLAGS.until))
         case "predict":

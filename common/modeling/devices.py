@@ -47,6 +47,16 @@ def from_every_host(array: np.ndarray) -> np.ndarray:
     return multihost_utils.process_allgather(array) if jax.process_count() > 1 else array[None]
 
 
+def wait_for_hosts() -> None:
+    from_every_host(np.zeros(1))
+
+
+def connect() -> None:
+    """Opens the links between hosts while all are at one point. Opened later, they would time out on a slow host."""
+    wait_for_hosts()
+    on_all_devices(lambda one: jax.lax.psum(one, AXIS))(np.ones(jax.local_device_count())).block_until_ready()
+
+
 def is_writer() -> bool:
     """Whether this is the one host that writes the workdir."""
     return jax.process_index() == 0

@@ -1,6 +1,7 @@
 """Checks a command line, and reads its --config.KEY=VALUE changes. It imports no JAX, so mistakes answer at once."""
 
 import ast
+import re
 from collections.abc import Mapping, Sequence
 from logging import StreamHandler
 from typing import Any
@@ -54,6 +55,20 @@ def check_flags(
         if values[name].present and name not in (*needed, *optional):
             hint = " Use --config.data.path." if name == "data" else ""
             raise UserError(f"--mode={values.mode} does not take --{name}.{hint}")
+
+
+def wants_cluster(values: flags.FlagValues) -> bool:
+    """Whether the flags name a job of many processes."""
+    given = [values[name].value is not None for name in ("coordinator", "num_processes", "process_id")]
+    if any(given) and (values.distributed or not all(given)):
+        raise UserError("Give either --distributed, or all of --coordinator, --num_processes and --process_id.")
+    if any(given):
+        address = re.fullmatch(r"(?:[\w.-]+|\[[\w:%]+\]):([0-9]{1,5})", values.coordinator)
+        if not address or not 0 < int(address[1]) < 2**16:
+            raise UserError(f"--coordinator is `{values.coordinator}`, but must be HOST:PORT, such as node1:8476.")
+        if not 0 <= values.process_id < values.num_processes:
+            raise UserError(f"--process_id is {values.process_id}, but must be from 0 to --num_processes less one.")
+    return any(given) or values.distributed
 
 
 def pairs(flag: str, texts: Sequence[str]) -> dict[str, str]:

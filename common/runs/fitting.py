@@ -41,7 +41,8 @@ def prepare_fit(model: Model | Estimator, dataset: Dataset, record: Record, fold
         draft, start = folder.path / "estimator.draft", time.perf_counter()
         effort = {key: folder.read_results().get(key) for key in ("train_samples", "train_seconds")}
         if not (folder.estimator.exists() and folder.results.exists()):
-            draft.mkdir(exist_ok=True)
+            draft.rmtree(missing_ok=True)
+            draft.mkdir()
             effort = {"train_samples": model.fit(dataset, draft), "train_seconds": time.perf_counter() - start}
             folder.estimator.rmtree(missing_ok=True)
             draft.rename(folder.estimator)
@@ -66,9 +67,13 @@ def _by_gradients(model: Model, dataset: Dataset, record: Record, folder: Workdi
 
     def fit() -> tuple[Scorer, dict[str, Any]]:
         outputs = Outputs(folder.checkpoints, folder.metrics, folder.tensorboard)
-        progress = Trainer(model, config, start.pop(), outputs).run(
-            feed, validate if record.split.valid_start < NEVER else None
-        )
+        trainer = Trainer(model, config, start.pop(), outputs)
+        if not trainer.finished:
+            if devices.is_writer():
+                folder.forget_ending()
+            trainer.run(feed, validate if record.split.valid_start < NEVER else None)
+        progress = trainer.progress
+        del trainer  # and its state, before the best weights are read
         scorer.load(devices.replicate(checkpoints.read_weights(folder.checkpoints, progress.best_step())))
         effort = {"steps_trained": progress.step, "train_samples": progress.samples, "train_seconds": progress.seconds}
         return scorer, {"step": progress.best_step(), **effort}

@@ -1,4 +1,4 @@
-"""What makes two commands the same run: the settings that change its numbers, and the data."""
+"""What makes two commands the same run: the settings that change its numbers, and the content of what it reads."""
 
 import hashlib
 import json
@@ -7,30 +7,37 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from common.errors import UserError
+from common.log.log import Log
 from common.runs.models import model_defaults
 from common.settings import default_config, flatten
 
 # These change how long a run goes and what it keeps, but no number that it computes.
-FREE_SETTINGS = (
-    *("data.path", "train.steps", "train.log_every"),
-    *("train.checkpoint_every", "train.keep_checkpoints", "train.profile_steps"),
-)
+SCHEDULE = ("train.steps", "train.log_every", "train.checkpoint_every", "train.keep_checkpoints", "train.profile_steps")
+VECTOR_FILES = ("data.word_vectors", "data.entity_vectors", "data.text_vectors")
+FINGERPRINT = "the data's fingerprint"
 
 
-def identity(config: ConfigDict, fingerprint: str, init_from: str) -> dict[str, Any]:
-    """Every setting that counts, with the data's fingerprint and the starting weights' name."""
-    settings = {
-        key: value for key, value in (model_defaults(config) | flatten(config)).items() if key not in FREE_SETTINGS
+def inputs_of(config: ConfigDict, log: Log, origin: str) -> dict[str, str]:
+    """What the settings stand for today. `origin` names the starting weights, and is empty for random ones."""
+    flat = flatten(config)
+    return {
+        FINGERPRINT: log.fingerprint,
+        "--init_from": origin,
+        "data.feedback": log.feedback if config.data.feedback == "auto" else config.data.feedback,
+        **{key: _content(key, flat[key]) for key in VECTOR_FILES if flat[key]},
     }
-    return settings | {"the data's fingerprint": fingerprint, "--init_from": init_from}
 
 
-def short_name(config: ConfigDict, fingerprint: str, init_from: str) -> str:
+def identity(config: ConfigDict, inputs: Mapping[str, str]) -> dict[str, Any]:
+    everything = {**model_defaults(config), **flatten(config), **inputs}
+    return {key: value for key, value in everything.items() if key not in (*SCHEDULE, "data.path")}
+
+
+def short_name(config: ConfigDict, inputs: Mapping[str, str]) -> str:
     """A hash of the identity, less the keys at their defaults, so that a new setting does not rename old runs."""
     defaults = flatten(default_config("")) | model_defaults(config)
-    changed = {
-        key: value for key, value in identity(config, fingerprint, init_from).items() if defaults.get(key) != value
-    }
+    changed = {key: value for key, value in identity(config, inputs).items() if defaults.get(key) != value}
     return hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:8]
 
 
@@ -42,3 +49,11 @@ def differences(kept: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
         for key in keys
         if kept.get(key) != given.get(key)
     ]
+
+
+def _content(key: str, path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return f"a file with SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+    except OSError as error:
+        raise UserError(f"{key} names {path}, which cannot be read: {error.strerror}.") from error

@@ -4,6 +4,8 @@ import contextlib
 import dataclasses
 import math
 import os
+import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +25,14 @@ from common.modeling import devices
 from common.readers.times import parse_time
 from common.runs import compiling
 from common.runs.fitting import prepare_fit
-from common.runs.identity import differences, identity, short_name
+from common.runs.identity import SCHEDULE, VECTOR_FILES, differences, identity, inputs_of, short_name
 from common.runs.models import build_model
 from common.runs.results import measure
 from common.runs.run import Location, Run, dataset_of
-from common.runs.workdir import Record, Workdir, write_json
+from common.runs.workdir import Record, Workdir
+from common.training.trainer import Diverged
 
-_PATHS = ("data.path", "data.word_vectors", "data.entity_vectors", "data.text_vectors")
+_PATHS = ("data.path", *VECTOR_FILES)
 
 
 def train_and_test(
@@ -44,14 +47,12 @@ def train_and_test(
     )
     log = open_log(config.data.path, read_options(config.data))
     source = Run(init_from) if init_from else None
-    origin = (
-        f"{short_name(source.config, source.record.fingerprint, source.record.init_from)} at step {source.step}"
-        if source
-        else ""
-    )
-    folder = Workdir(workdir or os.path.join("runs", f"{name}-{short_name(config, log.fingerprint, origin)}"))
+    origin = f"{short_name(source.config, source.record.inputs)} at step {source.step}" if source else ""
+    inputs = inputs_of(config, log, origin)
+    _check_hosts_agree(config, inputs)
+    folder = Workdir(workdir or os.path.join("runs", f"{name}-{short_name(config, inputs)}"))
     resuming = folder.run.exists()
-    record = _kept_record(folder, config, log, origin) if resuming else new_record(config, log, source, origin)
+    record = _kept_record(folder, config, inputs) if resuming else new_record(config, log, inputs, source)
     model = build_model(config, record.schema)
     dataset = dataset_of(record, model, log)
     for part, start in ((TEST, record.split.test_start), (VALID, record.split.valid_start)):
@@ -60,23 +61,22 @@ def train_and_test(
     # Whatever can refuse the run comes before the first write.
     fit = prepare_fit(model, dataset, record, folder, source)
 
-    with folder.locked() if devices.is_writer() else contextlib.nullcontext():
-        devices.from_every_host(np.zeros(1))  # every host has looked at the folder
-        if devices.is_writer():
-            if not resuming and folder.run.exists():
-                _kept_record(folder, config, log, origin)
-            folder.write_record(record)
+    with _started(folder, record, resuming):
         LOG.info("Training in %s%s", folder.path, ", on the synthetic demo" * log.synthetic)
         scorer, effort = fit()
-        results = {"model": config.model.name, **effort, **measure(scorer, dataset)}
+        try:
+            results = {"model": config.model.name, **effort, **measure(scorer, dataset)}
+        except FloatingPointError as error:
+            raise Diverged(f"{error} Lower train.learning_rate, in a new workdir.") from None
+        del fit, scorer  # a refit needs the memory
         if config.train.refit and record.split.valid_start < NEVER:
             results = _refit(config, results, folder, init_from)
         if devices.is_writer():
-            write_json(folder.results, results)
+            folder.write_ending(results)
     return {"workdir": str(folder.path), **results}
 
 
-def new_record(config: ConfigDict, log: Log, source: Run | None = None, origin: str = "") -> Record:
+def new_record(config: ConfigDict, log: Log, inputs: Mapping[str, str], source: Run | None = None) -> Record:
     """Splits the log and fits the vocabularies. A `source` run gives its fields, and vocabularies to grow."""
     data = config.data
 
@@ -101,16 +101,43 @@ def new_record(config: ConfigDict, log: Log, source: Run | None = None, origin: 
             np.repeat(shown.labelled & (split.impression_parts(log) == TRAIN), np.diff(shown.offsets))
         ]
         odds = float((1 - labels.mean()) / labels.mean()) if labels.any() and not labels.all() else odds
-    return Record(config, log.fingerprint, origin, split, schema, encoding, math.log(data.negatives_per_click / odds))
+    return Record(config, inputs, split, schema, encoding, math.log(data.negatives_per_click / odds))
 
 
-def _kept_record(folder: Workdir, config: ConfigDict, log: Log, origin: str) -> Record:
+@contextlib.contextmanager
+def _started(folder: Workdir, record: Record, resuming: bool) -> Iterator[None]:
+    """The writer holds the folder, and notes there if training fails for good."""
+    with folder.writing() if devices.is_writer() else contextlib.nullcontext():
+        if devices.is_writer():
+            if not resuming and folder.run.exists():  # another trainer came and went
+                _kept_record(folder, record.config, record.inputs)
+            folder.write_record(record)
+        devices.wait_for_hosts()
+        # Listed, since a network disk may remember for a while that the file was not there.
+        if not (folder.path.exists() and folder.run in list(folder.path.iterdir())):
+            raise UserError(
+                f"This host does not see what the first wrote in {folder.path}. Use a folder that all share."
+            )
+        try:
+            yield
+        except Diverged as error:
+            if devices.is_writer():
+                folder.write_ending(str(error))
+            devices.wait_for_hosts()
+            raise
+
+
+def _check_hosts_agree(config: ConfigDict, inputs: Mapping[str, str]) -> None:
+    """Hosts that differ would wait for each other at different steps, or average different models."""
+    flat = settings.flatten(config)
+    mark = zlib.crc32(repr([short_name(config, inputs), [flat[key] for key in SCHEDULE]]).encode())
+    if np.ptp(devices.from_every_host(np.array([mark], np.uint32))):
+        raise UserError("The processes differ in their settings or data. Give all the same command and the same files.")
+
+
+def _kept_record(folder: Workdir, config: ConfigDict, inputs: Mapping[str, str]) -> Record:
     record = folder.read_record()
-    kept, given = (
-        identity(record.config, record.fingerprint, record.init_from),
-        identity(config, log.fingerprint, origin),
-    )
-    if differing := differences(kept, given):
+    if differing := differences(record.identity, identity(config, inputs)):
         raise UserError(f"{folder.path} belongs to another run: {'; '.join(differing)}. Name a new --workdir.")
     return dataclasses.replace(record, config=config)
 

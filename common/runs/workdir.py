@@ -5,11 +5,12 @@ import dataclasses
 import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import filelock
+import fsspec
 import polars as pl
 from etils import epath
 from ml_collections import ConfigDict
@@ -18,7 +19,9 @@ from common.errors import UserError
 from common.features.encoding import Encoding
 from common.features.schema import Field, Schema
 from common.log.splits import Split
+from common.runs.identity import FINGERPRINT, identity
 from common.settings import flatten, from_flat
+from common.training.files import is_remote, write_whole
 
 FORMAT = 1
 
@@ -28,18 +31,29 @@ class Record:
     """All that is fixed when a run starts."""
 
     config: ConfigDict
-    fingerprint: str
-    init_from: str  # names the weights that it started from; empty if they were random
+    inputs: Mapping[str, str]  # see `inputs_of`
     split: Split
     schema: Schema
     encoding: Encoding
     logit_offset: float  # from the odds among training's negatives to the odds among evaluation's
 
+    @property
+    def fingerprint(self) -> str:
+        return self.inputs[FINGERPRINT]
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return identity(self.config, self.inputs)
+
 
 class Workdir:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.remote = "://" in os.fspath(path)
-        self.path = epath.Path(path if self.remote else os.path.abspath(os.path.expanduser(path)))
+        self.path = epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
+        if is_remote(path):
+            if not os.fspath(path).startswith("gs://"):
+                raise UserError(f"A workdir is a folder on a disk or under gs://, and {path} is neither.")
+            # Orbax and other jobs write behind the back of fsspec's cache of listings.
+            fsspec.config.conf.setdefault("gcs", {})["use_listings_cache"] = False
         self.run = self.path / "run.json"
         self.vocabularies = self.path / "vocabularies.parquet"
         self.checkpoints = self.path / "checkpoints"
@@ -48,6 +62,7 @@ class Workdir:
         self.metrics = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results.json"
+        self.failure = self.path / "failure.txt"
 
     def refit(self, steps: int) -> "Workdir":
         """Where `train.refit` trains again, for as many steps as validation chose."""
@@ -70,7 +85,7 @@ class Workdir:
             )
             encoding = Encoding(vocabularies, run["scales"])
             config, split = from_flat(run["settings"]), Split(**run["split"])
-            return Record(config, run["fingerprint"], run["init_from"], split, schema, encoding, run["logit_offset"])
+            return Record(config, run["inputs"], split, schema, encoding, run["logit_offset"])
         except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise UserError(
                 f"run.json or vocabularies.parquet in {self.path} is damaged ({error!r}). Restore it from a backup."
@@ -86,12 +101,11 @@ class Workdir:
             pl.DataFrame({name: one.implode() for name, one in record.encoding.vocabularies.items()}).write_parquet(
                 keys
             )
-            self.vocabularies.write_bytes(keys.getvalue())
+            write_whole(self.vocabularies, keys.getvalue())
         run = {
             "format": FORMAT,
             "settings": flatten(record.config),
-            "fingerprint": record.fingerprint,
-            "init_from": record.init_from,
+            "inputs": record.inputs,
             "split": dataclasses.asdict(record.split),
             "fields": [dataclasses.asdict(field) for field in record.schema.fields],
             "channels": record.schema.channels,
@@ -103,26 +117,52 @@ class Workdir:
         write_json(self.run, run)
 
     def read_results(self) -> dict[str, Any]:
-        """Empty until training has finished."""
-        return json.loads(self.results.read_text()) if self.results.exists() else {}
+        """Empty until training has finished, and again while it is continued."""
+        try:
+            return json.loads(_text(self.results) or "{}")
+        except ValueError as error:
+            raise UserError(f"{self.results} is damaged. Delete it, and run the training command again.") from error
+
+    def read_failure(self) -> str:
+        """Why training ended for good without results; empty if it did not."""
+        return _text(self.failure)
+
+    def write_ending(self, ending: Mapping[str, Any] | str) -> None:
+        """The results, or else why there are none."""
+        if isinstance(ending, str):
+            write_whole(self.failure, f"{ending}\n".encode())
+        else:
+            self.failure.unlink(missing_ok=True)
+            write_json(self.results, ending)
+
+    def forget_ending(self) -> None:
+        self.results.unlink(missing_ok=True)
+        self.failure.unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Creates the folder and keeps other trainers out. Object stores have no locks."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as stack:
-            try:
-                if not self.remote:
-                    stack.enter_context(filelock.FileLock(os.fspath(self.path / ".lock"), blocking=False))
-            except filelock.Timeout:
-                raise UserError(
-                    f"Another trainer is running in {self.path}. Stop it, or name another --workdir."
-                ) from None
-            yield
+    def writing(self) -> Iterator[None]:
+        """Creates the folder, keeps other trainers out, and explains a failed write. Object stores have no locks."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = os.fspath(self.path / ".lock")
+            with contextlib.nullcontext() if is_remote(lock) else filelock.FileLock(lock, blocking=False):
+                yield
+        except filelock.Timeout:
+            raise UserError(f"Another trainer is running in {self.path}. Stop it, or name another --workdir.") from None
+        except OSError as error:
+            raise UserError(
+                f"Could not write in {self.path}: {error}. If the disk is full, make room. What was saved is whole, "
+                "and the same command resumes from it."
+            ) from error
 
 
 def write_json(path: epath.Path, value: Any) -> None:
-    """Whole or not at all."""
-    draft = path.with_suffix(".draft")
-    draft.write_text(json.dumps(value, indent=2) + "\n")
-    draft.replace(path)
+    write_whole(path, f"{json.dumps(value, indent=2)}\n".encode())
+
+
+def _text(path: epath.Path) -> str:
+    """Empty if there is no such file, which a trainer may delete at any moment."""
+    try:
+        return path.read_text().strip()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -14,57 +14,75 @@ from flax import serialization
 
 from common.errors import UserError
 from common.modeling.neural_scorer import Weights
+from common.training.files import is_remote
 from common.training.progress import Progress
 from common.training.step import State
 
+_COMMITTED = "commit_success.txt"  # Orbax writes it last
+
+
+class Unreadable(UserError):
+    """A checkpoint that is damaged, or was deleted as it was read."""
+
 
 class Saver:
-    """Every host calls it, and one writes."""
+    """For the one host that writes. Saving is synchronous, since the next step overwrites the state's buffers."""
 
     def __init__(self, folder: epath.Path, keep: int, eval_every: int) -> None:
-        self._folder, self._every, self._best = folder, eval_every, _Steps()
-        policies = ocp.checkpoint_managers
-        options = ocp.CheckpointManagerOptions(
-            preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(keep), self._best]),
-            enable_async_checkpointing=False,  # the next step overwrites the state's buffers
-            cleanup_tmp_directories=True,
+        self._folder, self._keep, self._every = folder, keep, eval_every
+        self._options = ocp.CheckpointManagerOptions(
+            enable_async_checkpointing=False,
+            create=False,
+            multiprocessing_options=ocp.options.MultiprocessingOptions(active_processes={0}),
         )
-        self._manager = ocp.CheckpointManager(folder, options=options)
 
     def save(self, state: State, progress: Progress) -> None:
+        if any(step >= progress.step for step in saved_steps(self._folder)):
+            raise UserError(
+                f"{self._folder} already holds step {progress.step} or a later one. Is another run writing there?"
+            )
         parts = {name: serialization.to_state_dict(part) for name, part in state._asdict().items()}
         notes = {
             "progress": dataclasses.asdict(progress),
             "checksums": {n: _checksum(part) for n, part in parts.items()},
         }
-        self._best.steps = {progress.best_step(), progress.best_step(self._every)}
         items = {name: ocp.args.PyTreeSave(part) for name, part in parts.items()}
         try:
-            saved = self._manager.save(progress.step, args=ocp.args.Composite(notes=ocp.args.JsonSave(notes), **items))
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with ocp.CheckpointManager(self._folder, options=self._options) as manager:
+                manager.save(
+                    progress.step, args=ocp.args.Composite(notes=ocp.args.JsonSave(notes), **items), force=True
+                )
         except (OSError, ValueError) as error:
+            with contextlib.suppress(OSError):
+                self._delete_unfinished()
             raise UserError(
                 f"Could not save step {progress.step} in {self._folder}: {_cause(error)}. If the disk is full, "
                 "make room. The earlier checkpoints are whole, and the same command resumes from them."
             ) from error
-        if not saved:
-            raise UserError(
-                f"{self._folder} already holds step {progress.step} or a later one. Is another run writing there?"
-            )
+        self.tidy(progress)
 
+    def tidy(self, progress: Progress) -> None:
+        """Leaves the latest few, each with the best before it, so that any of them can be resumed from."""
+        self._delete_unfinished()
+        steps = saved_steps(self._folder)
+        kept = {one for step in steps[-self._keep :] for one in progress.worth_keeping(step, self._every)}
+        for step in set(steps) - kept:
+            (self._folder / str(step)).rmtree()
 
-class _Steps:
-    """An Orbax preservation policy for steps that change."""
-
-    def __init__(self) -> None:
-        self.steps: set[int] = set()
-
-    def should_preserve(self, checkpoints: Sequence[Any], *, context: Any) -> list[bool]:
-        return [checkpoint.step in self.steps for checkpoint in checkpoints]
+    def _delete_unfinished(self) -> None:
+        whole = set(map(str, saved_steps(self._folder)))
+        for path in list(self._folder.iterdir()) if self._folder.exists() else []:
+            step, unfinished, _ = path.name.partition(ocp.utils.TMP_DIR_SUFFIX)
+            # An object store has no renaming: there, an unfinished checkpoint has its final name.
+            if unfinished or (is_remote(path) and step.isdecimal() and step not in whole):
+                path.rmtree()
 
 
 def saved_steps(folder: epath.Path) -> list[int]:
     """The whole checkpoints, in order."""
-    return sorted(ocp.utils.checkpoint_steps(folder)) if folder.exists() else []
+    numbered = (path for path in folder.iterdir() if path.name.isdecimal()) if folder.exists() else ()
+    return sorted(int(path.name) for path in numbered if not is_remote(path) or (path / _COMMITTED).exists())
 
 
 def read_progress(folder: epath.Path, step: int) -> Progress:
@@ -116,9 +134,9 @@ def _reading(folder: epath.Path, step: int) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Orbax and TensorStore raise many kinds, bare Exception among them
-        raise UserError(
-            f"The checkpoint {folder / str(step)} is damaged: {_cause(error)}. Copy it back from a backup, or move it "
-            f"out of {folder} to use the others."
+        raise Unreadable(
+            f"The checkpoint {folder / str(step)} is missing or damaged: {_cause(error)}. Copy it back from a backup, "
+            f"or move it out of {folder} to use the others."
         ) from error
 
 

@@ -17,6 +17,11 @@ class Progress:
         regular = [one for one in self.validations if one[0] % every == 0]
         return int(max(regular, key=lambda one: one[1])[0]) if regular else self.step
 
+    def worth_keeping(self, step: int, every: int) -> set[int]:
+        """The checkpoints that a run needs to end at `step`, or to go on from it."""
+        then = Progress(step, validations=[one for one in self.validations if one[0] <= step])
+        return {step, then.best_step(), then.best_step(every)}
+
     def out_of_patience(self, every: int, patience: int) -> bool:
         best = self.best_step(every)
         return 0 < patience <= sum(step > best and step % every == 0 for step, _ in self.validations)

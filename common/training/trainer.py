@@ -3,7 +3,6 @@
 import contextlib
 import math
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -13,20 +12,24 @@ import jax
 import numpy as np
 from etils import epath
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
-from common.errors import Interrupted, UserError
+from common.errors import LOG, Interrupted, UserError
 from common.modeling import devices
 from common.modeling.model import Model
 from common.modeling.neural_scorer import Weights
 from common.training import checkpoints
 from common.training.feed import Feed
-from common.training.journal import Journal
+from common.training.journal import Journal, profiled
+from common.training.meter import meter
 from common.training.progress import Progress
 from common.training.step import initial_state, make_step
 
 Validate = Callable[[Weights], Mapping[str, float]]
 _WARM_UP = 5  # steps before a profile starts
+
+
+class Diverged(UserError):
+    """Training cannot go on, and would fail again if it were resumed. Every host raises it at the same step."""
 
 
 class Outputs(NamedTuple):
@@ -42,48 +45,64 @@ class Trainer:
         self._settings, self._outputs = config.train, outputs
         self._step = make_step(model)
         state, self.progress = initial_state(weights), Progress()
-        if steps := checkpoints.saved_steps(outputs.checkpoints):
+        steps = checkpoints.saved_steps(outputs.checkpoints)
+        if np.ptp(devices.from_every_host(np.array([max(steps, default=0)]))):
+            raise UserError(
+                f"The hosts see different checkpoints in {outputs.checkpoints}. Use a folder that all share."
+            )
+        if steps:
             state = checkpoints.read_state(outputs.checkpoints, steps[-1], state)
             self.progress = checkpoints.read_progress(outputs.checkpoints, steps[-1])
+            LOG.info("%s at step %d.", "Training has ended" if self.finished else "Resuming", steps[-1])
         self._state, self._saved = devices.replicate(state), self.progress.step
         self._running: list[jax.Array] = []
+        self._journal: Journal | None = None
+        self._saver = checkpoints.Saver(outputs.checkpoints, config.train.keep_checkpoints, config.train.eval_every)
+        if devices.is_writer():
+            self._saver.tidy(self.progress)  # after a kill
 
-    def run(self, feed: Feed, validate: Validate | None) -> Progress:
+    @property
+    def finished(self) -> bool:
         settings, progress = self._settings, self.progress
-        if progress.step >= settings.steps or progress.out_of_patience(settings.eval_every, settings.patience):
-            return progress
+        return progress.step >= settings.steps or progress.out_of_patience(settings.eval_every, settings.patience)
+
+    def run(self, feed: Feed, validate: Validate | None) -> None:
+        """Goes on with a run that has not `finished`."""
+        settings, progress = self._settings, self.progress
+        self._open_journal()
         progress.forget_closing_validation(settings.eval_every)
+        first = progress.step
+        profile_from = max(first, min(first + _WARM_UP, settings.steps - settings.profile_steps))
         with contextlib.ExitStack() as stack:
-            self._open(stack)
-            received, first = stack.enter_context(_signals()), progress.step
+            received = stack.enter_context(_signals())
+            self._bar = stack.enter_context(meter(first, settings.steps, devices.is_writer()))
+            self._shown: dict[str, float] = {}
             profile = stack.enter_context(contextlib.ExitStack())
             steps = stack.enter_context(contextlib.closing(feed.steps(first, settings.steps, received)))
             self._since = time.perf_counter()
             for buffer, layout, signalled in steps:
-                if settings.profile_steps and progress.step == first + _WARM_UP:
-                    profile.enter_context(jax.profiler.trace(str(self._outputs.tensorboard)))
+                if settings.profile_steps and progress.step == profile_from and devices.is_writer():
+                    profile.enter_context(profiled(self._outputs.tensorboard))
                 self._state, totals = self._step(self._state, buffer, layout)
                 progress.step += 1
                 self._running.append(totals)
                 self._collect(leave=2)
-                if progress.step == first + _WARM_UP + settings.profile_steps:
+                if settings.profile_steps and progress.step == profile_from + settings.profile_steps:
                     self._collect()
                     profile.close()
-                if self._after_step(validate, bool(signalled)):
+                if self._after_step(validate, bool(signalled)) or signalled:
                     break
-                if signalled:
-                    raise Interrupted(signalled, progress.step)
-        return progress
+        # Asked again, for a signal during the last step. The other hosts also wait here for the writer's last save.
+        if signalled := int(devices.from_every_host(np.array([received()])).max()):
+            raise Interrupted(signalled, progress.step)
 
-    def _open(self, stack: contextlib.ExitStack) -> None:
-        settings, outputs, step = self._settings, self._outputs, self.progress.step
-        self._saver = checkpoints.Saver(outputs.checkpoints, settings.keep_checkpoints, settings.eval_every)
-        self._journal = Journal(outputs.metrics, outputs.tensorboard, step) if devices.is_writer() else None
-        if self._journal:
-            stack.callback(self._journal.close)
-        every = 0.2 if sys.stderr.isatty() else 30
-        bar = tqdm(total=settings.steps, initial=step, unit="step", mininterval=every, disable=not devices.is_writer())
-        self._bar, self._shown = stack.enter_context(bar), dict[str, float]()
+    def _open_journal(self) -> None:
+        progress, outputs = self.progress, self._outputs
+        closing = ("train",) * (progress.unlogged_samples > 0) + ("valid",) * (
+            progress.step % self._settings.eval_every > 0
+        )
+        if devices.is_writer():
+            self._journal = Journal(outputs.metrics, outputs.tensorboard, progress.step, closing)
 
     def _after_step(self, validate: Validate | None, signalled: bool) -> bool:
         """Logs, validates and saves where they are due. Returns whether training is over."""
@@ -100,6 +119,7 @@ class Trainer:
         progress.seconds += time.perf_counter() - self._since
         if logging:
             self._record("train", {"loss": progress.unlogged_loss / progress.unlogged_samples}, "loss")
+        if progress.step % settings.log_every == 0:  # not at a run's end, so that a continued run logs the same
             progress.unlogged_loss, progress.unlogged_samples = 0.0, 0
         if validate and validating:
             try:
@@ -136,14 +156,14 @@ class Trainer:
         state = devices.first_copy(self._state)
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
             raise self._diverged()
-        if self._journal:
+        if self._journal:  # on the writer alone
             self._journal.flush()
-        self._saver.save(state, self.progress)
+            self._saver.save(state, self.progress)
         self._saved = self.progress.step
 
-    def _diverged(self) -> UserError:
+    def _diverged(self) -> Diverged:
         kept = f"The last good checkpoint, step {self._saved}, is kept." if self._saved else "No checkpoint was saved."
-        return UserError(
+        return Diverged(
             f"The loss or the weights stopped being finite by step {self.progress.step}. {kept} "
             "Lower train.learning_rate, in a new workdir."
         )
@@ -151,12 +171,16 @@ class Trainer:
 
 @contextlib.contextmanager
 def _signals() -> Iterator[Callable[[], int]]:
-    """Holds back SIGTERM and Ctrl-C, and yields a way to ask which came, or 0. A second one acts at once."""
+    """Holds back SIGTERM and Ctrl-C, and yields a way to ask which came, or 0. A second Ctrl-C acts at once.
+
+    A second SIGTERM does not, since wrappers such as `timeout` send it to both the process and its group.
+    """
     received, earlier = [0], {}
 
     def hold(number: int, _: object) -> None:
         received.append(number)
-        signal.signal(number, earlier[number])
+        if number == signal.SIGINT:
+            signal.signal(number, earlier[number])
 
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -1,0 +1,57 @@
+"""A second job, which scores a run's checkpoints as they appear. It only reads the workdir."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from common.errors import LOG, UserError
+from common.modeling import devices
+from common.modeling.neural_scorer import NeuralScorer
+from common.runs.run import Location, Run
+from common.runs.workdir import Workdir
+from common.training import checkpoints
+
+_PAUSE_SECONDS = 2.0
+
+
+def watch(
+    workdir: Location, data: Location | None = None, since: str | None = None, until: str | None = None
+) -> Iterator[dict[str, Any]]:
+    """`Run.evaluate` for each checkpoint, oldest first, until training finishes or diverges.
+
+    A trainer that was stopped or killed is expected back, so the wait goes on.
+    """
+    folder, run, seen = Workdir(workdir), None, set[int]()
+    LOG.info("Watching %s%s", folder.path, "" if folder.run.exists() else ", where no training has started yet")
+    while True:
+        ended, failure = folder.results.exists(), folder.read_failure()  # first, so that no checkpoint can follow
+        steps = [0] if ended and folder.estimator.exists() else checkpoints.saved_steps(folder.checkpoints)
+        if new := [step for step in steps if step not in seen]:
+            seen.add(new[0])
+            try:
+                run = run or Run(workdir, "latest", data)
+                _load(run, new[0])
+            except (checkpoints.Unreadable, FileNotFoundError) as error:
+                gone = new[0] not in checkpoints.saved_steps(folder.checkpoints)
+                LOG.warning("Skipping step %d. %s", new[0], "It was deleted before its turn." if gone else error)
+                continue
+            try:
+                yield run.evaluate(since, until)
+            except FloatingPointError as error:
+                LOG.warning("Skipping step %d. %s", new[0], error)
+        elif failure:
+            raise UserError(f"Training has stopped. {failure}")
+        elif ended:
+            return
+        else:
+            time.sleep(_PAUSE_SECONDS)
+
+
+def _load(run: Run, step: int) -> None:
+    """Swaps the weights alone, so the log stays open and nothing compiles again."""
+    run.step = step
+    if isinstance(run.scorer, NeuralScorer):
+        weights = checkpoints.read_weights(run.workdir.checkpoints, step)
+        if run.workdir.read_record().identity != run.record.identity:
+            raise UserError(f"{run.workdir.path} now holds another run. Start --watch again.")
+        run.scorer.load(devices.replicate(weights))

@@ -5,6 +5,8 @@ python launch.py --mode=prepare --config=configs/dan.py --config.data.path=DIR
 python launch.py --mode=eval --workdir=DIR [--watch]
 python launch.py --mode=predict --workdir=DIR --requests=FILE --output=FILE
 python launch.py --mode=recommend --workdir=DIR (--user=ID | --history=ID,ID | --all_users --output=FILE)
+python launch.py --mode=sweep --config=configs/experiments/NAME.py [--config.data.path=DIR] [--workdir=DIR]
+python launch.py --mode=report --workdir=DIR [--compare=DIR]
 """
 
 import contextlib
@@ -33,6 +35,8 @@ _MODES = {
         ("workdir",),
         (*_OPENING, "user", "history", "all_users", "output", "at", "k", "retriever", "context"),
     ),
+    "sweep": (("config",), ("workdir", "task")),
+    "report": (("workdir",), ("compare",)),
 }
 
 flags.DEFINE_enum("mode", "train", list(_MODES), "What to do.")
@@ -59,6 +63,8 @@ flags.DEFINE_string("at", None, "recommend: the time of the request. Default: th
 flags.DEFINE_integer("k", 10, "recommend: how many articles for each reader.")
 flags.DEFINE_string("retriever", None, "recommend: a retrieval model's workdir, to narrow the pool first.")
 flags.DEFINE_multi_string("context", [], "recommend: KEY=VALUE for a declared context column. Repeat it for more.")
+flags.DEFINE_string("task", None, "sweep: I/N, to be task I of a job array, from 0. Default: what Slurm says.")
+flags.DEFINE_string("compare", None, "report: another run's workdir, to set this one against.")
 
 
 def recommend() -> None:
@@ -99,12 +105,13 @@ def job() -> contextlib.AbstractContextManager[None]:
 
 def main(changes: dict[str, str]) -> None:
     command_line.check_flags(FLAGS, _MODES, changes)
-    config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes) if FLAGS.config else None
+    configured = FLAGS.mode in ("train", "prepare")
+    config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes) if configured else None
     with job():
-        act(config)
+        act(config, changes)
 
 
-def act(config: ConfigDict) -> None:
+def act(config: ConfigDict, changes: dict[str, str]) -> None:
     match FLAGS.mode:
         case "train":
             show(newsjax.train(config, FLAGS.workdir, FLAGS.init_from, Path(FLAGS.config).stem))
@@ -119,6 +126,10 @@ def act(config: ConfigDict) -> None:
             show({"output": FLAGS.output, "candidates": count})
         case "recommend":
             recommend()
+        case "sweep":
+            show(newsjax.sweep(FLAGS.config, FLAGS.workdir, changes, FLAGS.task))
+        case "report":
+            show({"report": str(newsjax.report(FLAGS.workdir, FLAGS.compare))})
 
 
 def run() -> None:

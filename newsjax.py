@@ -22,7 +22,7 @@ from common.errors import UserError
 if TYPE_CHECKING:
     from common.runs.run import Run
 
-__all__ = ["UserError", "load_config", "open_run", "prepare", "train"]
+__all__ = ["UserError", "load_config", "open_run", "prepare", "report", "sweep", "train"]
 
 Location = str | os.PathLike[str]
 
@@ -31,7 +31,7 @@ def config_file(name: Location) -> Path:
     """A config by its path, or a packaged one by its name: `dan`, `configs/dan.py`, `baselines/nrms`."""
     packaged = Path(configs.__file__).parent
     inside = os.fspath(name).removeprefix("configs/").removesuffix(".py") + ".py"
-    for file in (Path(name), packaged / inside):
+    for file in (Path(name), packaged / inside, packaged / "experiments" / inside):
         if file.is_file():
             return file
     names = sorted(file.relative_to(packaged).with_suffix("").as_posix() for file in packaged.rglob("[!_]*.py"))
@@ -42,6 +42,8 @@ def load_config(name: Location, changes: Mapping[str, Any] | None = None) -> Con
     """A config by path or name, with settings changed by dotted key, as in `{"train.steps": 100}`."""
     file = config_file(name)
     module = runpy.run_path(str(file))
+    if "get_config" not in module and "EXPERIMENT" in module:
+        raise UserError(f"{file} is an experiment, of many runs. Run it with --mode=sweep.")
     if "get_config" not in module:
         raise UserError(f"{file} defines no get_config(). Start from configs/dan.py.")
     return settings.with_settings(module["get_config"](), changes or {})
@@ -83,3 +85,48 @@ def open_run(workdir: Location, step: str | int = "best", data: Location | None 
     from common.runs.run import Run
 
     return Run(workdir, step, data)
+
+
+def sweep(
+    config_name: Location,
+    workdir: Location | None = None,
+    changes: Mapping[str, Any] | None = None,
+    task: str | None = None,
+) -> dict[str, Any]:
+    """Makes an experiment's runs, or those still missing, and then its report.
+
+    Args:
+        config_name: an experiment's path, or a packaged one's name, such as `comparison`.
+        workdir: by default runs/NAME-HASH, where the hash is of the log and the changed settings.
+        changes: settings of every run by dotted key, or `seeds` or `budget`. Text is read as on the command line.
+        task: `I/N` for task I of a job array, counted from 0. By default Slurm's variables tell.
+
+    Returns:
+        The `workdir`; how many runs were `trained` now, have `finished`, have `failed` and are `waiting` for other
+        tasks; and, once none is waiting, the `report`.
+    """
+    from common.experiments.experiment import Experiment
+
+    file = config_file(config_name)
+    experiment = runpy.run_path(str(file)).get("EXPERIMENT")
+    if not isinstance(experiment, Experiment):
+        raise UserError(f"{file} sets no EXPERIMENT = Experiment(...). Start from configs/experiments/comparison.py.")
+    from common.experiments.sweep import run_sweep
+
+    def load(name: str) -> ConfigDict:
+        return load_config(file.parent / name if (file.parent / name).is_file() else name)
+
+    summary = run_sweep(experiment, file.stem, load, workdir, changes or {}, task)
+    return summary if summary["waiting"] else summary | {"report": str(report(summary["workdir"]))}
+
+
+def report(workdir: Location, compare: Location | None = None) -> Path:
+    """Writes report.html and report/ in a run's or a sweep's workdir, and returns the page's path.
+
+    Args:
+        workdir: the folder that training or a sweep wrote.
+        compare: another run's workdir, to set this run against.
+    """
+    from common.reports.report import write_report
+
+    return write_report(workdir, compare)

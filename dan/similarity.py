@@ -36,9 +36,11 @@ class Similarity(nn.Module):
         drop = nn.Dropout(self.dropout, broadcast_dims=(1,), deterministic=not train)
         # The bias gives a reader without history a ranking.
         base = jnp.tile(self.param("user_bias", nn.initializers.normal(0.01), (features,)), (requests, 1, 1))
+        # M_g starts as [0, identity], so that DAN starts as "like what was read". From a random start it barely learns.
         if sequence_BD is not None:
-            base += m_g(name="from_sequence")(drop(sequence_BD[:, None]))
-        parts = jnp.concatenate([base, m_g(name="from_interest")(drop(clicked_BHD))], 1)
+            base += m_g(name="from_sequence", kernel_init=nn.initializers.zeros)(drop(sequence_BD[:, None]))
+        interest = m_g(name="from_interest", kernel_init=lambda *_: jnp.eye(features))
+        parts = jnp.concatenate([base, interest(drop(clicked_BHD))], 1)
         shares = jnp.pad(weights_BCH, ((0, 0), (0, 0), (1, 0)), constant_values=1)
         scale = self.param("scale", nn.initializers.constant(5.0), ())
         return scale * _cosine(shares, parts, unit_BCD) + self.param("bias", nn.initializers.zeros, ())

@@ -1,40 +1,82 @@
-"""Decayed counts of each article's events, as known at any time."""
+"""Decayed counts of events, as known at any time."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from common.log.clock import Clock
-from common.log.ragged import bisect, offsets_of
+
+_LOW = 2**32 - 1
+
+
+class Tallied(NamedTuple):
+    """For each key asked about, its events before the horizon. Without any, the sums are 0 and the ages infinite."""
+
+    sums: np.ndarray  # [keys, half-lives] float32
+    since_first: np.ndarray  # float32 milliseconds
+    since_last: np.ndarray
+
+
+class Tally:
+    """Events under integer keys. A key's sum is that of weight * 2 ** -(age / half-life) over its events."""
+
+    def __init__(
+        self, key: np.ndarray, time: np.ndarray, half_lives: Sequence[int], weight: np.ndarray | float = 1.0
+    ) -> None:
+        self._half_lives = np.array(half_lives, np.float32)
+        (self._keys, key), (self._times, moment) = _numbered(key), _numbered(time)
+        # One sorted number for (key, time), so that a look-up is a single search.
+        codes = key << 32 | moment
+        if isinstance(weight, np.ndarray):
+            codes, weight = (one.to_numpy() for one in pl.DataFrame([codes, weight]).sort(pl.all()))
+        else:
+            codes.sort()
+        self._codes, time = codes, self._times[codes & _LOW]
+        begins = np.diff(codes >> 32, prepend=-1) != 0
+        self._first = time[begins]
+        gap = np.where(begins, np.inf, np.diff(time, prepend=0)).astype(np.float32)
+        self._sums = np.stack([_running_sums(weight, np.exp2(-gap / one)) for one in self._half_lives], 1)
+
+    def before(self, key: np.ndarray, horizon: np.ndarray) -> Tallied:
+        sums = np.zeros((len(key), len(self._half_lives)), np.float32)
+        since_first, since_last = np.full((2, len(key)), np.inf, np.float32)
+        if len(self._keys):
+            number = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
+            found = np.flatnonzero((self._keys[number] == key) & (self._first[number] < horizon))
+            number, horizon = number[found], horizon[found]
+            last = np.searchsorted(self._codes, number << 32 | np.searchsorted(self._times, horizon)) - 1
+            since_first[found] = horizon - self._first[number]
+            since_last[found] = horizon - self._times[self._codes[last] & _LOW]
+            sums[found] = self._sums[last] * np.exp2(-since_last[found, None] / self._half_lives)
+        return Tallied(sums, since_first, since_last)
 
 
 class Trend:
     """For one channel (or SHOWN): the sum over an article's known events of 2 ** -(age / half-life)."""
 
     def __init__(self, clock: Clock, channel: str, half_lives: Sequence[int]) -> None:
-        item, time = clock.article_events(channel)
-        events = pl.DataFrame({"item": item, "time": time}).sort("item", "time")
-        item, self._time = events["item"].to_numpy(), events["time"].to_numpy()
         self._clock, self._channel = clock, channel
-        self._half_lives = np.array(half_lives, np.float32)
-        self._offsets = offsets_of(np.bincount(item, minlength=len(clock.log.items)))
-        gap = np.where(np.diff(item, prepend=-1) == 0, np.diff(self._time, prepend=0), np.inf).astype(np.float32)
-        self._sums = np.stack([_running_sums(np.exp2(-gap / half_life)) for half_life in self._half_lives], 1)
+        self._tally = Tally(*clock.article_events(channel), half_lives)
 
     def at(self, item: np.ndarray, time: np.ndarray) -> np.ndarray:
         """[len(item), half-lives] float32. Ages run to the horizon, so a frozen count holds until the next release."""
-        if not len(self._time):
-            return np.zeros((len(item), len(self._half_lives)), np.float32)
-        horizon, start = self._clock.horizon(self._channel, time), self._offsets[item]
-        last = bisect(self._time, start, self._offsets[item + 1], horizon) - 1
-        age = np.where(last >= start, horizon - self._time[last], np.inf).astype(np.float32)
-        return self._sums[last] * np.exp2(-age[:, None] / self._half_lives)
+        return self.tallied(item, time).sums
+
+    def tallied(self, item: np.ndarray, time: np.ndarray) -> Tallied:
+        return self._tally.before(item, self._clock.horizon(self._channel, time))
 
 
-def _running_sums(decay: np.ndarray) -> np.ndarray:
-    """s[i] = 1 + decay[i] * s[i - 1], by doubling: no later event can change even the rounding of an earlier sum."""
-    sums, reach = np.ones_like(decay), 1
+def _numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order, and the place of each value among them."""
+    distinct, place = np.unique(values, return_inverse=True)
+    return distinct.astype(np.int64), place.astype(np.int64, copy=False)
+
+
+def _running_sums(weight: np.ndarray | float, decay: np.ndarray) -> np.ndarray:
+    """s[i] = weight[i] + decay[i] * s[i - 1], by doubling: no later event can change even the rounding of a sum."""
+    sums, reach = np.full_like(decay, weight), 1
     while decay[reach:].any():
         sums[reach:] += decay[reach:] * sums[:-reach]
         decay[reach:] = decay[reach:] * decay[:-reach]

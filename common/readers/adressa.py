@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -25,13 +26,15 @@ _CONTEXT = {
 }
 _NO_PROFILE = msgspec.Raw(b"null")
 _SECOND_BITS = 33
+_BLOCK = 100_000  # characters: small enough to stay in the processor's cache
+_PIECE = 50_000
 
 
 class _Event(msgspec.Struct, gc=False):
     """The profile is most of a line, so it stays unparsed until its article is described."""
 
     userId: str | None = None
-    time: int | None = None
+    time: Annotated[int, msgspec.Meta(ge=0, lt=2**_SECOND_BITS - 1)] | None = None
     id: str | None = None
     documentId: str | None = None
     activeTime: float | None = None
@@ -48,12 +51,12 @@ class _Event(msgspec.Struct, gc=False):
 
 class _Group(msgspec.Struct, gc=False):
     group: str | None = None
-    weight: float = 0.0
+    weight: float | None = None
 
 
 class _Item(msgspec.Struct, gc=False):
     item: str | None = None
-    groups: list[_Group] = []  # noqa: RUF012 (msgspec copies it)
+    groups: list[_Group] | None = None
 
 
 class _Article(msgspec.Struct, gc=False):
@@ -68,14 +71,8 @@ class _Article(msgspec.Struct, gc=False):
     profile: list[_Item] | None = None
 
 
-@dataclass(frozen=True)
-class _Description:
-    """The line that describes an article: the latest with a title and, if any has one, a profile."""
-
-    rank: tuple[bool, int]
-    text: str
-    file: Path
-    line: int
+# The line that describes an article, as (rank, text, file, number): the latest of those with a title and a profile.
+_Description = tuple[int, str, Path, int]
 
 
 def recognises(path: Path) -> bool:
@@ -93,46 +90,14 @@ def sources(path: Path) -> list[Path]:
 
 
 def read(path: Path, options: ReadOptions) -> Tables:
-    decoder = msgspec.json.Decoder(_Event)
-    frames, breaks = [], []
     described: dict[str, _Description] = {}
     counts: Counter[str] = Counter()
-    for file in sources(path):
-        for first, text in text_blocks(file, options.encoding):
-            lines = text.split("\n")
-            numbers, events = json_lines(file, first, lines, decoder)
-            reads, marks = [], []
-            best: dict[str, tuple[tuple[bool, int], int]] = {}
-            for number, event in zip(numbers, events, strict=True):
-                if not event.userId or event.time is None:
-                    counts["events without a reader or a time"] += 1
-                    continue
-                if not 0 <= event.time < 2**_SECOND_BITS - 1:
-                    raise UserError(f"{file}, line {number}: time {event.time} is not in Unix seconds.")
-                if event.sessionStart:
-                    marks.append((event.userId, event.time))
-                if event.sessionStop:
-                    marks.append((event.userId, event.time + 1))
-                event.id = article = event.id or event.documentId
-                if not article:
-                    counts["front-page views"] += 1
-                    continue
-                reads.append(event)
-                if event.title:
-                    rank = len(event.profile) > len(_NO_PROFILE), event.time
-                    if article not in best or rank >= best[article][0]:
-                        best[article] = rank, number
-            for article, (rank, number) in best.items():
-                if article not in described or rank >= described[article].rank:
-                    described[article] = _Description(rank, lines[number - first], file, number)
-            frames.append(_reads(reads))
-            users = pl.Series([user for user, _ in marks], dtype=pl.Categorical)
-            breaks.append(pl.DataFrame({"user_id": users, "time": pl.Series([t for _, t in marks], dtype=pl.Int64)}))
+    pieces = [piece for file in sources(path) for piece in _read_day(file, options.encoding, described, counts)]
     if not described:
         raise UserError(f"No event in {path} has an article's id and title. Are these Adressa's day files?")
-    table = pl.concat(frames)
+    table = pl.concat(reads for reads, _ in pieces)
     table = table.drop(name for name in _CONTEXT.values() if table[name].null_count() == len(table))
-    if len(starts := pl.concat(breaks)):
+    if len(starts := pl.concat(starts for _, starts in pieces)):
         table = table.with_columns(session_id=_sessions(table, starts))
     table = table.with_columns(timestamp=pl.col("time") * 1000).drop("time")
     fields: dict[str, Kind] = {name: "univalent" for name in _CONTEXT.values() if name in table.columns}
@@ -148,13 +113,56 @@ def _days(path: Path) -> list[Path]:
     return [file for file in visible(path) if re.fullmatch(r"\d{8}(\.jsonl?)?(\.gz)?", file.name) and file.is_file()]
 
 
-def _reads(events: list[_Event]) -> pl.DataFrame:
-    def column(key: str, dtype: type[pl.DataType]) -> pl.Series:
-        return pl.Series(list(map(attrgetter(key), events)), dtype=dtype)
+def _read_day(
+    file: Path, encoding: str, described: dict[str, _Description], counts: Counter[str]
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Pieces of a day's reads and session starts. Adds to `described` and `counts` on the way."""
+    decoder = msgspec.json.Decoder(_Event, strict=False)
+    reads: list[_Event] = []
+    users: list[str] = []
+    starts: list[int] = []
+    total = front_pages = 0
+    for first, text in text_blocks(file, encoding, _BLOCK):
+        lines = text.split("\n")
+        numbers, events = json_lines(file, first, lines, decoder)
+        total += len(events)
+        for number, event in zip(numbers, events, strict=True):
+            user, time = event.userId, event.time
+            if not user or time is None:
+                counts["events without a reader or a time"] += 1
+                continue
+            if event.sessionStart:
+                users.append(user)
+                starts.append(time)
+            if event.sessionStop:
+                users.append(user)
+                starts.append(time + 1)
+            if article := event.id or event.documentId:
+                if merit := 2 * bool(event.title) + (len(event.profile) > len(_NO_PROFILE)):
+                    rank = merit << _SECOND_BITS | time
+                    if article not in described or rank >= described[article][0]:
+                        described[article] = rank, lines[number - first], file, number
+                # A raw profile keeps its whole line alive.
+                event.id, event.profile = article, _NO_PROFILE
+                reads.append(event)
+            else:
+                front_pages += 1
+        if len(reads) + len(starts) > _PIECE:
+            yield _frames(reads, users, starts)
+            reads, users, starts = [], [], []
+    if not total:
+        raise UserError(f"{file} is empty. Download it again, or remove it.")
+    counts["front-page views"] += front_pages
+    yield _frames(reads, users, starts)
 
-    texts = {"userId": "user_id", "id": "article_id", **_CONTEXT}
-    columns = {ours: column(key, pl.String).cast(pl.Categorical) for key, ours in texts.items()}
-    return pl.DataFrame({**columns, "time": column("time", pl.Int64), "read_seconds": column("activeTime", pl.Float32)})
+
+def _frames(reads: list[_Event], users: list[str], starts: list[int]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    types = {"userId": pl.String, "id": pl.String, "time": pl.Int64, "activeTime": pl.Float32}
+    types |= dict.fromkeys(_CONTEXT, pl.String)
+    names = {"userId": "user_id", "id": "article_id", "activeTime": "read_seconds", **_CONTEXT}
+    first = pl.DataFrame({key: list(map(attrgetter(key), reads)) for key in types}, types).rename(names)
+    second = pl.DataFrame({"user_id": users, "time": starts}, {"user_id": pl.String, "time": pl.Int64})
+    return first.cast({pl.String: pl.Categorical}), second.cast({pl.String: pl.Categorical})
 
 
 def _sessions(reads: pl.DataFrame, starts: pl.DataFrame) -> np.ndarray:
@@ -171,20 +179,18 @@ def _sessions(reads: pl.DataFrame, starts: pl.DataFrame) -> np.ndarray:
 
 
 def _articles(described: dict[str, _Description], options: ReadOptions) -> pl.DataFrame:
-    decoder = msgspec.json.Decoder(_Article)
+    decoder = msgspec.json.Decoder(_Article, strict=False)
     by_file: dict[Path, list[tuple]] = {}
-    for article_id, source in described.items():
-        _, (article,) = json_lines(source.file, source.line, [source.text], decoder)
-        profile = [(each.item, group) for each in article.profile or () if each.item for group in each.groups]
-        profile.sort(key=lambda entry: -entry[1].weight)
+    for article_id, (_, text, file, line) in described.items():
+        _, (article,) = json_lines(file, line, [text], decoder)
+        profile = [(each.item, group) for each in article.profile or () if each.item for group in each.groups or ()]
+        profile.sort(key=lambda entry: -(entry[1].weight or 0))
         category, _, subcategory = (article.category1 or article.category or "").partition("|")
         texts = article.title, category, subcategory.partition("|")[0], article.canonicalUrl or article.url
         keywords = article.keywords.split(",") if isinstance(article.keywords, str) else article.keywords
         authors = [article.author] if isinstance(article.author, str) else article.author
         lists = keywords, [item for item, _ in profile], [group.group for _, group in profile], authors
-        by_file.setdefault(source.file, []).append(
-            (source.line, article_id, article.publishtime, *texts, *map(joined, lists))
-        )
+        by_file.setdefault(file, []).append((line, article_id, article.publishtime, *texts, *map(joined, lists)))
     texts_named = ("title", "category", "subcategory", "url")
     lists_named = ("topics", "entities", "entity_types", "article.author")
     schema = {LINE: pl.Int64, **dict.fromkeys(("id", "publishtime", *texts_named, *lists_named), pl.String)}

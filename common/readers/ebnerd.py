@@ -83,7 +83,7 @@ def _earlier_parts(behaviors: Path) -> list[Path]:
 
 
 def _rows(file: Path, required: Sequence[str], optional: Sequence[str], options: ReadOptions) -> Iterator[Rows]:
-    return read_table(file, required, optional, dataclasses.replace(options, columns={}), parquet_rows=250_000)
+    return read_table(file, required, optional, dataclasses.replace(options, columns={}), parquet_rows=100_000)
 
 
 def _fields(rows: Rows, names: Mapping[str, str]) -> list[pl.Series]:
@@ -94,7 +94,7 @@ def _tables(
     articles_file: Path | None, parts: Sequence[tuple[Path, Path | None, bool]], options: ReadOptions, *, labels: bool
 ) -> Tables:
     events = [pl.DataFrame(schema={"user_id": pl.Int64, "timestamp": pl.Int64, "article_id": pl.Int64})]
-    impressions, users = [], []
+    impressions, users, strays = [], [], 0
     for file, history, held_out in parts:
         optional = ("article_id", *_CONTEXT, *_USER_FIELDS, *([_CLICKED] if labels else []))
         for rows in _rows(file, _IMPRESSION, optional, options):
@@ -102,6 +102,7 @@ def _tables(
             users.append(pl.DataFrame([impressions[-1]["user_id"], *_fields(rows, _USER_FIELDS)]))
             if _CLICKED in rows:
                 events.append(clicks_of(impressions[-1]))
+                strays += int(rows.frame[_CLICKED].list.set_difference(impressions[-1]["candidates"]).list.len().sum())
         if history:
             reads = _at_click_times(_history(history, options), _earlier_parts(file), options)
             events.append(reads.with_columns(in_impression=False, held_out=held_out))
@@ -110,7 +111,8 @@ def _tables(
     columns = (*articles.columns, *readers.columns, *shown.columns)
     fields: dict[str, Kind] = {name: "univalent" for name in columns if "." in name}
     events.append(shown.select(pl.selectors.starts_with("context.")).clear())
-    return Tables("ebnerd", articles, stack(events), shown, readers, fields, feedback="frozen")
+    counts = {"clicks on articles that were not in view": strays}
+    return Tables("ebnerd", articles, stack(events), shown, readers, fields, feedback="frozen", counts=counts)
 
 
 def _impressions(rows: Rows) -> pl.DataFrame:
@@ -129,8 +131,6 @@ def _impressions(rows: Rows) -> pl.DataFrame:
     if _CLICKED not in rows:
         return frame
     pairs = pl.DataFrame([candidates, rows.id_lists(_CLICKED).cast(candidates.dtype)]).with_row_index()
-    strays = pairs[_CLICKED].list.set_difference(candidates).list.len() > 0
-    rows.refuse(strays, _CLICKED, "holds an article that was not in view")
     hit = pl.col(_CLICKED).list.contains(pl.col("article_ids_inview")).fill_null(False)
     clicked = pairs.explode("article_ids_inview").select("index", hit).group_by("index", maintain_order=True).all()
     return frame.with_columns(clicked=clicked[_CLICKED])

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -36,7 +37,7 @@ def visible(folder: Path) -> list[Path]:
 
 def named(folder: Path, name: str) -> Path | None:
     """The file `name` in `folder`, plain or gzipped, if it is there."""
-    return next((file for file in (folder / name, folder / f"{name}.gz") if file.is_file()), None)
+    return next((file for file in (folder / name, folder / f"{name}.gz") if os.path.isfile(file)), None)
 
 
 @contextmanager
@@ -94,6 +95,8 @@ def json_lines(file: Path, first: int, lines: list[str], decoder: msgspec.json.D
         if line and not line.isspace():
             try:
                 values.append(decoder.decode(line))
+            except msgspec.ValidationError as error:
+                raise UserError(f"{file}, line {number} does not have the expected form: {error}.") from None
             except msgspec.DecodeError as error:
                 raise UserError(
                     f"{file}, line {number} is broken or cut off ({error}). Each line must be one JSON object."
@@ -159,9 +162,12 @@ def _irregular_rows(
             skipinitialspace=True,
             strict=True,
         )
-        skipped = done
+        start, fault = done, ""
         try:
             for row in reader:
+                end = start + reader.line_num
+                if end > done + 1 and _unquoted(lines[done:end], separator, width):
+                    break
                 if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
                     rows.append([*row[:width], first + done])
                 elif "".join(row).strip():
@@ -169,22 +175,24 @@ def _irregular_rows(
                         f"{file}, line {first + done} has {len(row)} fields where {width} are expected. Mend the row "
                         f"(a field that holds {separator!r} needs quotes), or export the file again if it is cut off."
                     )
-                done = skipped + reader.line_num
+                done = end
         except csv.Error as error:
-            row = lines[done].split(separator)
-            if "field limit" in str(error):
-                raise UserError(
-                    f"{file}, line {first + done} has a field past the limit of {MAX_FIELD:,} characters, or a quote "
-                    "that never closes."
-                ) from None
-            if separator == "\t" and len(row) == width and (row[-1][0] != '"' or "end of data" not in str(error)):
-                rows.append([*row, first + done])
-                done += 1
-            elif "end of data" in str(error):
-                break
-            else:
-                raise UserError(
-                    f"{file}, line {first + done} has a stray quote. Enclose the field in quotes, and double each "
-                    "quote inside it."
-                ) from None
+            fault = str(error)
+        if done == len(lines):
+            break
+        if _unquoted(lines[done : start + reader.line_num], separator, width):
+            rows.append([*lines[done].split(separator), first + done])
+            done += 1
+        elif "end of data" in fault:
+            break
+        else:
+            why = "a stray quote. Enclose the field in quotes, and double each quote inside it"
+            if "field limit" in fault:
+                why = f"a field past the limit of {MAX_FIELD:,} characters, or a quote that never closes"
+            raise UserError(f"{file}, line {first + done} has {why}.")
     return rows, first + done, "".join(lines[done:])
+
+
+def _unquoted(lines: list[str], separator: str, width: int) -> bool:
+    """Whether each line is a whole tab-separated row, so that a quote which seems to join them is only text."""
+    return separator == "\t" and all(line.count("\t") == width - 1 for line in lines if line.strip())

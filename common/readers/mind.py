@@ -87,7 +87,7 @@ def _histories(block: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _rows(file: Path, names: Sequence[str], options: ReadOptions, *, quoted: bool = False) -> Iterator[Rows]:
+def _rows(file: Path, names: Sequence[str], options: ReadOptions, *, quoted: bool) -> Iterator[Rows]:
     for frame in split_rows(file, text_blocks(file, options.encoding), "\t", len(names), quoted=quoted):
         if len(frame):
             yield Rows(file, frame.rename({str(place): name for place, name in enumerate(names)}), options)
@@ -95,14 +95,14 @@ def _rows(file: Path, names: Sequence[str], options: ReadOptions, *, quoted: boo
 
 def _behaviors(file: Path, options: ReadOptions, *, labels: bool) -> Iterator[pl.DataFrame]:
     """Blocks of impressions, each with its `history` as text."""
-    cells = first_line(file, options.encoding).rstrip().split("\t")
+    cells = first_line(file, options.encoding).replace('"', "").rstrip().split("\t")
     if len(cells) not in (4, 5):
         raise UserError(f"{file} does not begin with a row of MIND's: {', '.join(_BEHAVIORS)}, separated by tabs.")
     absent = "" if len(cells) == 5 else "impression_id" if _TIME.match(cells[1]) else "time"
     labelled = re.search(r"-[01]$", cells[-1].split()[0]) is not None
     options = dataclasses.replace(options, time_format=options.time_format or _TIME_FORMAT)
     done = 0
-    for rows in _rows(file, [name for name in _BEHAVIORS if name != absent], options):
+    for rows in _rows(file, [name for name in _BEHAVIORS if name != absent], options, quoted=True):
         history, shown = (_single_spaced(rows.frame[name]) for name in ("history", "candidates"))
         candidates = shown.str.split(" ")
         rows.check_candidates(candidates, "candidates")
@@ -141,7 +141,11 @@ def _articles(files: Sequence[Path], options: ReadOptions) -> pl.DataFrame:
     for file in files:
         cells = first_line(file, options.encoding).split("\t")
         nemig = len(cells) > 4 and all(cell.lstrip('"').startswith(("[{", "[]")) for cell in cells[3:5])
-        for rows in _rows(file, _NEMIG_NEWS if nemig else _NEWS, options, quoted=nemig):
+        # MIND has no quoting, but a copy saved by pandas has, and then its lists of entities show it.
+        quoted = any(
+            re.search(r'\t"\[[{\]].*"\s*(\t|$)', text, re.M) for _, text in text_blocks(file, options.encoding)
+        )
+        for rows in _rows(file, _NEMIG_NEWS if nemig else _NEWS, options, quoted=quoted):
             for name in _ENTITIES:
                 texts = rows.texts(name).to_list()
                 parsed.update({text: _entities(text) for text in set(texts).difference(parsed)})

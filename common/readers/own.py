@@ -62,12 +62,6 @@ def read(path: Path, options: ReadOptions) -> Tables:
             raise UserError(f"data.columns.{name} is {theirs!r}, but no table in {path} has that column.")
     if "channel" in events.columns:
         events = events.with_columns(pl.col("channel").fill_null(options.target_channel))
-        if not (events["channel"] == options.target_channel).any():
-            channels = ", ".join(sorted(events["channel"].unique())[:20])
-            raise UserError(
-                f"No event in {path} has the channel {options.target_channel!r}. Set data.target_channel to the one "
-                f"whose clicks are to be predicted: {channels}."
-            )
     events, impressions, counts = group_impressions(events, _places(path, "events")[0], options.target_channel)
     return Tables("tables", articles, events, impressions, users, fields, counts=counts)
 

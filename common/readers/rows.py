@@ -18,6 +18,7 @@ MAX_CANDIDATES = 100_000
 MAX_POSITION = 2**15 - 1
 # How databases, R, pandas and spreadsheets write a missing value. Titles, categories and keys may really read so.
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "<NA>", "\\N"]
+_ITEM = pl.element().str.strip_chars().replace("", None)
 _FLAGS = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True),
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False),
@@ -42,7 +43,7 @@ def joined(items: Iterable[str | None] | None) -> str | None:
 
 
 def unjoined(texts: pl.Series) -> pl.Series:
-    return texts.cast(pl.String).str.split("\0").list.eval(pl.element().str.strip_chars().replace("", None))
+    return texts.cast(pl.String).str.split("\0").list.eval(_ITEM.str.normalize("NFC"))
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
@@ -78,18 +79,13 @@ class Rows:
             raise UserError(f"{self.file}, {unit} {self.frame[LINE][row]}: {name}{shown} {why}.")
 
     def texts(self, name: str) -> pl.Series:
-        """Trimmed, and null where empty."""
-        values = self._scalars(name)
-        if values.dtype.is_float():
-            text = values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        else:
-            text = values.cast(pl.String).str.strip_chars().replace("", None)
-        self._limit(text, name)
-        return text
+        """Trimmed, with accents composed, and null where empty."""
+        text = self._trimmed(name)
+        return text.str.normalize("NFC") if (text.str.len_bytes() != text.str.len_chars()).any() else text
 
     def optional(self, name: str) -> pl.Series:
-        """As `texts`, and null for words such as NULL."""
-        text = self.texts(name)
+        """Trimmed, and null where empty or a word such as NULL."""
+        text = self._trimmed(name)
         return text.set(text.is_in(_MISSING).fill_null(False), None)
 
     def ids(self, name: str, *, required: bool = True) -> pl.Series:
@@ -101,7 +97,7 @@ class Rows:
             self.refuse(inexact, name, "is a float that may have lost digits. Store ids as integers or text")
             values = values.cast(pl.Int64)
         elif suffix_of(self.file) != ".parquet":
-            text = self.texts(name) if required else self.optional(name)
+            text = self._trimmed(name) if required else self.optional(name)
             rounded = text.str.contains(r"^-?\d[.,]\d+[Ee]\+\d\d$")
             self.refuse(rounded, name, "was rounded by a spreadsheet. Export the column again, as text")
             values = text.cast(pl.Categorical)
@@ -177,8 +173,7 @@ class Rows:
                 found = pl.Series([parsed.get(each) for each in text], dtype=pl.List(pl.String))
                 self.refuse(spelt & found.is_null(), name, "is not a flat list. Join its items with |")
                 lists = found.zip_with(spelt, lists)
-        items = pl.element().str.strip_chars().replace("", None)
-        lists = lists.list.eval(items if keep_gaps else items.drop_nulls()).alias(name)
+        lists = lists.list.eval(_ITEM if keep_gaps else _ITEM.drop_nulls()).alias(name)
         return lists.to_frame().select(pl.when(pl.col(name).list.len() > 0).then(pl.col(name))).to_series()
 
     def id_lists(self, name: str) -> pl.Series:
@@ -200,9 +195,17 @@ class Rows:
 
     def _scalars(self, name: str) -> pl.Series:
         values = self.frame[name]
-        if values.dtype.is_nested():
-            raise UserError(f"{self.file}: column {name} holds {values.dtype}, but must hold one value a row.")
+        if values.dtype.is_nested() or values.dtype in (pl.Binary, pl.Duration):
+            raise UserError(f"{self.file}: column {name} holds {values.dtype}. Store one text, number or time a row.")
         return values
+
+    def _trimmed(self, name: str) -> pl.Series:
+        values = self._scalars(name)
+        if values.dtype.is_float():
+            return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        text = values.cast(pl.String).str.strip_chars().replace("", None)
+        self._limit(text, name)
+        return text
 
     def _limit(self, text: pl.Series, name: str) -> None:
         if (text.str.len_bytes() > MAX_FIELD).any():

@@ -1,5 +1,6 @@
 """Times as people write them, to and from Unix milliseconds."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -34,8 +35,8 @@ def parse_time(text: str, options: ReadOptions, what: str) -> int:
     text = str(text).strip()
     values = pl.Series([text])
     time = to_milliseconds(values, options)[0]
-    if time is None and len(text) == 8:
-        time = _from_datetimes(values.str.to_datetime("%Y%m%d", strict=False), options.timezone)[0]
+    if time is None and text.isdecimal():
+        time = to_milliseconds(values, replace(options, time_format="%Y%m%d" if len(text) == 8 else "%s"))[0]
     if time is None:
         raise UserError(f"{what}={text!r} is not a time that can be read one way only. {HOW_TO_WRITE}.")
     return time
@@ -112,10 +113,10 @@ def _from_iso(text: pl.Series, options: ReadOptions) -> pl.Series:
                 return _from_datetimes(parsed, options.timezone)
     # Mixed or rarer spellings, taken apart at several times the cost.
     parts = text.str.extract_groups(_ISO).struct.unnest()
-    layout = pl.format("{}-{}-{} {}:{}:{}.{}", "1", "2", "3", *(pl.col(part).fill_null("00") for part in "4567"))
+    padded = pl.format("{}-{}-{} {}:{}:{}.{}", "1", "2", "3", *(pl.col(part).fill_null("00") for part in "4567"))
     minutes = pl.col("10").cast(pl.Int64, strict=False) * 60 + pl.col("11").cast(pl.Int64, strict=False).fill_null(0)
     clock, offset = parts.select(
-        clock=layout.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
+        clock=padded.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
         offset=pl.when(pl.col("8").is_not_null()).then(0).when(pl.col("9") == "-").then(-minutes).otherwise(minutes),
     )
     return (clock.dt.epoch("ms") - offset * 60_000).fill_null(_from_datetimes(clock, options.timezone))

@@ -1,6 +1,7 @@
 """A trained run, opened for use."""
 
 import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -24,7 +25,7 @@ from common.modeling import devices
 from common.modeling.model import IndexableModel, Model
 from common.modeling.neural_scorer import NeuralScorer
 from common.modeling.scorer import Estimator, Scorer
-from common.readers.requests import read_requests
+from common.readers.requests import companion_sources, read_requests
 from common.readers.tables import UNTIMED_END
 from common.readers.times import parse_time
 from common.recommending.audience import Audience, check_context, person, reader_keys
@@ -95,13 +96,22 @@ class Run:
             raise UserError(f"--requests names {file}, which is not a file.")
 
         def scored() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
-            dataset = self._dataset(file)
-            scorer = self.scorer_on(dataset)
+            dataset = self._dataset(file) if companion_sources(file) else self.dataset
+            scorer = self.scorer_on(dataset) if companion_sources(file) else self.scorer
             fields = {name: field.kind for name, field in dataset.features.columns("context").items()}
             for chunk in read_requests(file, self.options, fields):
                 yield chunk, probability(finite_scores(scorer, requests_of(chunk, dataset.features)))
 
         return write_scores(Path(output), file, scored())
+
+    def score(self, requests: Any) -> Any:
+        """`predict` from a polars or pandas frame, to a frame of the same kind."""
+        with tempfile.TemporaryDirectory() as folder:
+            file, output = Path(folder, "requests.parquet"), Path(folder, "scores.parquet")
+            pl.DataFrame(requests).write_parquet(file)
+            self.predict(file, output)
+            scores = pl.read_parquet(output)
+        return scores if isinstance(requests, pl.DataFrame) else scores.to_pandas()
 
     def recommend(
         self,

@@ -1,7 +1,7 @@
 """A second job, which scores a run's checkpoints as they appear. It only reads the workdir."""
 
-import time
 from collections.abc import Iterator
+from time import sleep
 from typing import Any
 
 from common.errors import LOG, UserError
@@ -44,7 +44,7 @@ def watch(
         elif ended:
             return
         else:
-            time.sleep(_PAUSE_SECONDS)
+            sleep(_PAUSE_SECONDS)
 
 
 def _load(run: Run, step: int) -> None:

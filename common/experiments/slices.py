@@ -1,0 +1,41 @@
+"""Parts of the test that are worth a look of their own. They depend on the log and the split, never on the model."""
+
+import numpy as np
+
+from common.batches.dataset import Dataset
+from common.log.ragged import row_numbers
+from common.log.requests import Requests
+from common.log.splits import TRAIN
+from common.recommending.audience import person
+
+ALL = "All"
+_HISTORY = {"Under 5 reads": (0, 5), "5 to 19 reads": (5, 20), "20 reads or more": (20, np.inf)}
+
+
+class Slicer:
+    def __init__(self, dataset: Dataset) -> None:
+        log, self._clock = dataset.log, dataset.clock
+        # One person may have several published histories, each a row of `users`.
+        self.people = person(log.users["user_id"]).rank("dense").fill_null(0).to_numpy()
+        read, shown = dataset.split.read_parts(log) == TRAIN, dataset.split.impression_parts(log) == TRAIN
+        self._known_person, self._known_item = np.zeros(len(log.users), bool), np.zeros(len(log.items), bool)
+        self._known_person[self.people[row_numbers(log.clicks.offsets)[read]]] = True
+        self._known_person[self.people[log.impressions.user[shown]]] = True
+        self._known_item[log.clicks.item[read]] = True
+        self._known_item[log.impressions.item[np.repeat(shown, np.diff(log.impressions.offsets))]] = True
+
+    def masks(self, requests: Requests) -> dict[str, np.ndarray]:
+        """Over labelled requests. One counts under `Known articles` if any of its clicks is on a known article."""
+        known_reader = self._known_person[self.people[requests.user]]
+        clicks = (requests.columns["label"], requests.columns["label"] & self._known_item[requests.item])
+        clicked, known_click = (np.bincount(requests.owners(), one, len(requests)) > 0 for one in clicks)
+        past = self._clock.past(self._clock.log.target, requests)
+        reads = past.stop - past.start
+        return {
+            ALL: np.ones(len(requests), bool),
+            "New readers": ~known_reader,
+            "Known readers": known_reader,
+            "New articles": clicked & ~known_click,
+            "Known articles": known_click,
+            **{name: (least <= reads) & (reads < most) for name, (least, most) in _HISTORY.items()},
+        }

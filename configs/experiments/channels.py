@@ -1,0 +1,23 @@
+"""What a reader's other channels add to DFM, and how it weighs them.
+
+python launch.py --mode=sweep --config=configs/experiments/channels.py [--config.data.path=DIR]
+"""
+
+from common.experiments.experiment import Experiment, Figure, Row
+from configs.experiments.shared import (
+    LEARNING_RATES,
+    NEWS_ALONE,
+)
+
+EXPERIMENT = Experiment(
+    title="What other channels add",
+    about="DFM with every channel against the news channel alone. Readers with little news history are those under "
+    "5 reads. Without the merged channel, a weight is one channel's alone, as in the DFM paper's Figure 6b.",
+    rows=[
+        Row("News alone", "dfm", NEWS_ALONE, baseline=True),
+        Row("All channels", "dfm"),
+        Row("All channels, merged off", "dfm", {"model.merged": False}),
+    ],
+    tuning=LEARNING_RATES,
+    figures=[Figure("scores", "Test scores"), Figure("channels", "Channel weights")],
+)

@@ -1,0 +1,28 @@
+"""The DAN paper's Figure 3: the entity embedding's width d against the type embedding's width k.
+
+python launch.py --mode=sweep --config=configs/experiments/dan_figure3.py [--config.data.path=DIR]
+"""
+
+from common.experiments.experiment import Experiment, Figure, Row
+from configs.experiments.shared import (
+    DAN_METRICS,
+    LEARNING_RATES,
+    POOLED_AUC,
+)
+
+WIDTHS = (20, 50, 100, 150, 200)
+
+EXPERIMENT = Experiment(
+    title="DAN, Figure 3",
+    about="dim is the paper's d, the width of a word or an entity, and type_dim is its k, the width of a type.",
+    settings=POOLED_AUC,
+    rows=[Row("DAN", "dan")],
+    axes={"model.dim": WIDTHS, "model.type_dim": WIDTHS},
+    tuning=LEARNING_RATES,
+    metrics=DAN_METRICS,
+    tables=["results", "tuning"],
+    figures=[
+        Figure("axis", "Against k, for each d", "model.type_dim"),
+        Figure("axis", "Against d, for each k", "model.dim"),
+    ],
+)

@@ -1,0 +1,22 @@
+"""The DFM paper's Figure 5: retrieval's hit ratio and MAP against k.
+
+python launch.py --mode=sweep --config=configs/experiments/dfm_figure5.py [--config.data.path=DIR]
+"""
+
+from common.experiments.experiment import Experiment, Figure, Row
+from configs.experiments.shared import (
+    LEARNING_RATES,
+)
+
+EXPERIMENT = Experiment(
+    title="DFM, Figure 5",
+    about="Each test reader's first click is ranked among 100 articles drawn by popularity.",
+    rows=[
+        Row("YoutubeNet", "baselines/youtube_net", baseline=True),
+        Row("AFM", "dfm_retrieval", {"model.inception": False}),
+        Row("DFM", "dfm_retrieval"),
+    ],
+    tuning=LEARNING_RATES,
+    metrics=("hr@10", "map@10", "hr@5", "map@5"),
+    figures=[Figure("cutoffs", "Hit ratio and MAP against k"), Figure("curves", "Learning curves")],
+)

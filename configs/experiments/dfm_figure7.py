@@ -1,0 +1,25 @@
+"""The DFM paper's Figure 7: training and held-out curves for each strength of L2.
+
+python launch.py --mode=sweep --config=configs/experiments/dfm_figure7.py [--config.data.path=DIR]
+"""
+
+from common.experiments.experiment import Experiment, Figure, Row
+from configs.experiments.shared import (
+    DFM_METRICS,
+    LEARNING_RATES,
+    POOLED_AUC,
+)
+
+EXPERIMENT = Experiment(
+    title="DFM, Figure 7",
+    about="L2 is the network's lambda, and the embeddings' is twice it, as in the paper's best settings. No run stops "
+    "early, so that overfitting shows.",
+    settings={**POOLED_AUC, "train.steps": 2000, "train.patience": 0, "train.eval_every": 100},
+    rows=[
+        Row("DFM", "dfm", {"model.l2": l2, "model.embedding_l2": 2 * l2}, at={"L2": l2}) for l2 in (1e-4, 1e-3, 1e-2)
+    ],
+    tuning=LEARNING_RATES,
+    metrics=DFM_METRICS,
+    tables=["results", "tuning"],
+    figures=[Figure("curves", "Training and held-out curves"), Figure("axis", "Test scores against L2", "L2")],
+)

@@ -1,0 +1,23 @@
+"""The DFM paper's Figure 8: activation functions.
+
+python launch.py --mode=sweep --config=configs/experiments/dfm_figure8.py [--config.data.path=DIR]
+"""
+
+from common.experiments.experiment import Experiment, Figure, Row
+from configs.experiments.shared import (
+    DFM_METRICS,
+    LEARNING_RATES,
+    POOLED_AUC,
+)
+
+EXPERIMENT = Experiment(
+    title="DFM, Figure 8",
+    about="The activation of every hidden layer of the ranking model.",
+    settings=POOLED_AUC,
+    rows=[Row("DFM", "dfm")],
+    axes={"model.activation": ("tanh", "relu", "elu", "sigmoid", "identity")},
+    tuning=LEARNING_RATES,
+    metrics=DFM_METRICS,
+    tables=["results", "tuning"],
+    figures=[Figure("scores", "Test scores by activation")],
+)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from common.reports.intervals import paired_interval
+
+
+def totals(values):
+    return np.stack([values, np.ones_like(values)])
+
+
+def test_what_the_rows_share_cancels_and_the_rest_gives_the_normal_interval():
+    rng = np.random.default_rng(0)
+    shared, gain = 50 * rng.normal(size=400), rng.normal(0.3, 1, 400)
+    half = 1.96 * gain.std() / 20
+    found = paired_interval([totals(shared + gain)], [totals(shared)])
+    assert found == pytest.approx((gain.mean(), gain.mean() - half, gain.mean() + half), abs=0.1 * half)
+
+
+def test_seeds_that_disagree_leave_the_difference_open():
+    flat = np.zeros(100)
+    difference, low, high = paired_interval([totals(flat + one) for one in (-2, 1, 4)], [totals(flat)] * 3)
+    assert difference == 1 and low < -1 and high > 3
+
+
+def test_equal_models_are_seldom_told_apart():
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(200):
+        rows = [rng.normal(size=50) + rng.normal(size=(3, 50)) + rng.normal(0, 0.2, (3, 1)) for _ in range(2)]
+        _, low, high = paired_interval(*([totals(seed) for seed in row] for row in rows))
+        alarms += not low <= 0 <= high
+    assert 2 <= alarms <= 20

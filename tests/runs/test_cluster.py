@@ -1,0 +1,66 @@
+"""How a process joins a job. JAX's own start-up is a mock here, since its detection may query the network."""
+
+from types import SimpleNamespace
+from unittest import mock
+
+import jax
+import pytest
+
+from common.errors import UserError
+from common.runs import cluster, command_line
+
+
+@pytest.fixture
+def initialize(monkeypatch):
+    monkeypatch.setattr(jax.distributed, "initialize", mock.Mock())
+    monkeypatch.setattr(cluster, "_bind_cpu_collectives", mock.Mock())
+    monkeypatch.setattr(cluster, "_keep_stdout_for_results", mock.Mock())
+    return jax.distributed.initialize
+
+
+def test_without_a_coordinator_jax_finds_the_job(initialize):
+    with cluster.joined(None, None, None):
+        initialize.assert_called_once_with(None, None, None, heartbeat_timeout_seconds=60)
+    initialize.side_effect = ValueError("coordinator_address should be defined.")
+    with pytest.raises(UserError, match="no Slurm job or TPU pod"), cluster.joined(None, None, None):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("host", "bound"), [("localhost", "127.0.0.1"), ("127.0.0.2", "127.0.0.2"), ("[::1]", "[::1]"), ("node1", None)]
+)
+def test_a_coordinator_turns_detection_off_and_loopback_binds_loopback(initialize, host, bound):
+    with cluster.joined(f"{host}:8476", 2, 1):
+        options = initialize.call_args.kwargs
+    assert initialize.call_args.args == (f"{bound or host}:8476", 2, 1)
+    assert options["cluster_detection_method"] == "deactivate"
+    assert options.get("coordinator_bind_address") == (bound and f"{bound}:8476")
+    assert cluster._bind_cpu_collectives.call_args == (bound and mock.call(bound.strip("[]")))
+
+
+class Flags(SimpleNamespace):
+    def __getitem__(self, name):
+        return SimpleNamespace(value=getattr(self, name))
+
+
+def wants(coordinator=None, num_processes=None, process_id=None, distributed=False):
+    return command_line.wants_cluster(Flags(**locals()))
+
+
+def test_the_flags_that_ask_for_a_cluster():
+    assert (wants(), wants(distributed=True), wants("node-1.lab:8476", 2, 0)) == (False, True, True)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ((None, 2, 0), "all of --coordinator"),
+        (("node1:8476", 2, 0, True), "either --distributed"),
+        (("node1", 2, 0), "HOST:PORT"),
+        (("node1:99999", 2, 0), "HOST:PORT"),
+        (("node1:8476", 2, 2), "--process_id is 2"),
+    ],
+)
+def test_wrong_flags_are_refused(given, message):
+    with pytest.raises(UserError, match=message):
+        wants(*given)

@@ -6,7 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.modeling.layers import take
+from common.modeling.layers import listwise_loss, take
 from common.modeling.model import Batch, Embeddings, IndexableModel, Scores
 from dfm.checks import require_choice
 from dfm.networks import dot
@@ -71,5 +71,4 @@ class TwoTowers(IndexableModel):
     def loss(self, logits_BC: jax.Array, labels_BC: jax.Array, mask_BC: jax.Array) -> jax.Array:
         if self.objective == "logistic":
             return super().loss(logits_BC, labels_BC, mask_BC)
-        logs_BC = jax.nn.log_softmax(jnp.where(mask_BC, logits_BC, -1e9))
-        return -jnp.sum(labels_BC * logs_BC, where=mask_BC)
+        return listwise_loss(logits_BC, labels_BC, mask=mask_BC)

@@ -15,6 +15,7 @@ COLUMNS = (
     *("topics", "entities", "entity_types"),
     *("user_id", "timestamp", "text", "channel", "session_id", "read_seconds", "impression_id", "clicked", "position"),
 )
+SIGNALS = ("trend", "rate", "age", "habit", "request", "reader", "co_reading", "category", "text", "taste", "relative")
 
 
 def default_config(model: str, **model_settings: Any) -> ConfigDict:
@@ -53,12 +54,14 @@ def default_config(model: str, **model_settings: Any) -> ConfigDict:
         "entity_vectors": "",
         "text_model": "",
         "text_vectors": "",
+        "signals": SIGNALS,  # for the models that read them
     }
     train = {
         "steps": 20_000,
         "batch_size": 256,
         "neighbours": 1,
         "learning_rate": 1e-3,
+        "average": 0,  # steps; 0: the latest parameters
         "dtype": "float32",
         "eval_every": 200,
         "select_by": "group_auc",
@@ -148,6 +151,8 @@ def check(config: ConfigDict) -> None:
     for key, choices in {**_CHOICES, "train.select_by": measures}.items():
         if flat[key] not in choices:
             raise UserError(f"{key} is `{flat[key]}`, but must be one of: {', '.join(choices)}.")
+    for name in set(config.data.signals).difference(SIGNALS):
+        raise UserError(f"data.signals names `{name}`, but can hold only: {', '.join(SIGNALS)}.")
     for key, value in flat.items():
         number = isinstance(value, int | float) and not key.startswith("model.")
         if number and (not 0 <= value < math.inf or (key in _POSITIVE and value == 0)):

@@ -9,7 +9,7 @@ from common.settings import default_config
 
 
 def get_config() -> ConfigDict:
-    return default_config(
+    config = default_config(
         "dan.model.DAN",
         dim=100,  # d
         type_dim=100,  # k
@@ -40,6 +40,10 @@ def get_config() -> ConfigDict:
         dropout=0.2,
         l2=1e-5,
         embedding_l2=1e-6,
-        embedding_scale=0.1,
+        word_scale=0.02,
+        entity_scale=1.0,
         unknown_rate=0.05,
     )
+    config.data.negatives_per_click = 3
+    config.train.update(average=100, eval_every=100, patience=4)
+    return config

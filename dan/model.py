@@ -63,7 +63,8 @@ class DAN(Model):
     dropout: float
     l2: float
     embedding_l2: float
-    embedding_scale: float
+    word_scale: float
+    entity_scale: float
     unknown_rate: float
 
     def setup(self) -> None:
@@ -102,9 +103,11 @@ class DAN(Model):
     def needs(self) -> Needs:
         self._check_settings()
         fields = ("article.title", *self._profile_fields())
-        table = Table(self.dim, self.embedding_scale, self.embedding_l2, self.unknown_rate)
-        types = Table(self.type_dim, self.embedding_scale, self.embedding_l2)
-        tables = {"word": table, "entity": table, "type": types}
+        tables = {
+            "word": Table(self.dim, self.word_scale, self.embedding_l2, self.unknown_rate),
+            "entity": Table(self.dim, self.entity_scale, self.embedding_l2),
+            "type": Table(self.type_dim, self.word_scale, self.embedding_l2),
+        }
         used = [self.schema[name].vocabulary for name in fields]
         return Needs(fields, self.schema.channels[:1], {name: tables[name] for name in used})
 
@@ -140,7 +143,8 @@ class DAN(Model):
             require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
         for name in ("l2", "embedding_l2"):
             require(name, 0 <= getattr(self, name) < jnp.inf, "a finite number of at least 0")
-        require("embedding_scale", 0 < self.embedding_scale < jnp.inf, "a finite number above 0")
+        for name in ("word_scale", "entity_scale"):
+            require(name, 0 < getattr(self, name) < jnp.inf, "a finite number above 0")
         if self.mapping == "none" and "article.profile_types" in self._profile_fields():
             require("type_dim", self.type_dim == self.dim, f"model.dim ({self.dim}) when model.mapping is 'none'")
 

@@ -11,6 +11,7 @@ ACTIVATIONS: dict[str, Callable[[jax.Array], jax.Array]] = {
     "tanh": jnp.tanh,
     "relu": jax.nn.relu,
     "elu": jax.nn.elu,
+    "silu": jax.nn.silu,
     "sigmoid": jax.nn.sigmoid,
     "identity": lambda x: x,
 }

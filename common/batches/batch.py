@@ -34,5 +34,5 @@ def assemble(
         logged = requests.columns["position"][slots_BC] if logged_position and "position" in requests.columns else None
         candidate["candidate.position"] = np.broadcast_to(features.positions(logged), slots_BC.shape)[..., None]
     if "candidate.signals" in features.fields:
-        candidate["candidate.signals"] = requests.columns["signals"][slots_BC]
+        candidate["candidate.signals"] = requests.columns["signals"].take(slots_BC, 0)
     return Batch(request, history, events, requests.item[slots_BC] * (slots_BC >= 0), candidate)

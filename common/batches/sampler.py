@@ -11,6 +11,7 @@ from common.log.requests import Requests, concatenate
 from common.log.splits import TRAIN, has_logged_negatives
 
 _ORDER, _NEGATIVES = 0, 1  # streams of the seed
+_KEPT_SIGNALS = 2**27  # numbers
 
 
 class Sampler:
@@ -34,6 +35,10 @@ class Sampler:
         if not self.targets:
             raise dataset.empty_part(TRAIN)
         self._runs = -(-self.targets // self._neighbours)
+        self._rows, self._signals = rows, None
+        signals = dataset.features.fields.get("candidate.signals")
+        if signals and len(candidates) * signals.width <= _KEPT_SIGNALS:  # they are the same in every epoch
+            self._signals = dataset.features.with_signals(dataset.impressions(rows))
         self._order = lru_cache(2)(self._shuffled_runs)
 
     def draw(self, seed: int, step: int) -> tuple[Requests, np.ndarray]:
@@ -56,7 +61,9 @@ class Sampler:
     def _of_logged(self, targets: np.ndarray, rng: np.random.Generator) -> tuple[Requests, np.ndarray]:
         offsets, clicks = self._dataset.log.impressions.offsets, self._logged[targets]
         rows = np.searchsorted(offsets, clicks, "right") - 1
-        requests = self._dataset.impressions(rows)
+        requests = (
+            self._signals.take(self._rows.searchsorted(rows)) if self._signals else self._dataset.impressions(rows)
+        )
         negatives = np.maximum(logged_negatives(requests, self.negatives, rng) - requests.offsets[:-1, None], -1)
         return requests, np.column_stack([clicks - offsets[rows], negatives])
 

@@ -32,6 +32,7 @@ class Encoding:
 
     vocabularies: Mapping[str, pl.Series]
     scales: Mapping[str, tuple[float, float]]  # mean and standard deviation, by field
+    taste: np.ndarray | None = None  # see `fit_taste`; only where signals compare text vectors
 
     def size(self, vocabulary: str) -> int:
         return RESERVED + len(self.vocabularies[vocabulary])
@@ -78,7 +79,7 @@ def fit_encoding(log: Log, split: Split, fields: Sequence[Field], min_count: int
         keys = counts.filter(pl.col("count") >= (min_count if name in ("word", "entity") else 1))["key"].sort()
         known = earlier.vocabularies.get(name, keys.clear())
         vocabularies[name] = pl.concat([known, keys.filter(rows_of(keys, known, -1) < 0)])
-    return Encoding(vocabularies, {**scales, **earlier.scales})
+    return Encoding(vocabularies, {**scales, **earlier.scales}, earlier.taste)
 
 
 class _TrainingPeriod:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,8 +10,11 @@ from ml_collections import ConfigDict
 
 from common.errors import UserError
 from common.features.encoding import COMPUTED, NUMBERED, Encoding, calendar
+from common.features.likeness import Vectors
 from common.features.offer import values_of
 from common.features.schema import Field, Needs, Schema
+from common.features.signals import Signals
+from common.features.text_vectors import TextVectors
 from common.log.clock import Clock, Past
 from common.log.log import NOBODY, PADDING, UNKNOWN
 from common.log.ragged import padded
@@ -26,7 +30,7 @@ class Features:
     def __init__(self, clock: Clock, schema: Schema, needs: Needs, encoding: Encoding, data: ConfigDict) -> None:
         self.clock, self.schema, self.needs, self.encoding = clock, schema, needs, encoding
         self.fields = {name: schema[name] for name in needs.fields}
-        self._window = int(data.history_days * DAY)
+        self._data, self._window = data, int(data.history_days * DAY)
         self._numbered = {name: encoding.numbered(field) for name, field in self.fields.items() if name in NUMBERED}
         for name, field in self.fields.items():
             declared = field.vocabulary == name or (name in encoding.scales and name != "article.title_length")
@@ -41,12 +45,12 @@ class Features:
         return {name: self.encoding.encode(f, values_of(f, frame)) for name, f in self.columns(scope).items()}
 
     @cached_property
-    def articles(self) -> Arrays:
+    def articles(self) -> dict[str, Any]:
         """[items, width] by field."""
-        arrays = self.encode("article", self.clock.log.items)
+        arrays: dict[str, Any] = self.encode("article", self.clock.log.items)
         if "article.article_id" in arrays:
             arrays["article.article_id"][UNKNOWN] = UNKNOWN
-        return arrays
+        return arrays | ({"article.vector": self._vectors} if "article.vector" in self.fields else {})
 
     @cached_property
     def users(self) -> Arrays:
@@ -58,7 +62,11 @@ class Features:
 
     def with_signals(self, requests: Requests) -> Requests:
         """Adds the candidate fields that depend on the whole request. Call it before any candidate is left out."""
-        return requests
+        if "candidate.signals" not in self.fields or "signals" in requests.columns:
+            return requests
+        return requests.offering(
+            requests.offsets, requests.item, **requests.columns, signals=self._signals.of(requests)
+        )
 
     def of_requests(self, requests: Requests) -> tuple[Arrays, Arrays, Mapping[str, Arrays]]:
         """The request fields, the history by channel, and the event values by channel."""
@@ -88,6 +96,20 @@ class Features:
             return rows[np.minimum(logged, len(rows) - 2)]
         seen = rows[rows > UNKNOWN]
         return seen[(len(seen) - 1) // 2] if len(seen) else rows[-1]
+
+    @cached_property
+    def _signals(self) -> Signals:
+        def vectors(space: str) -> Vectors:
+            return self._vectors if space == "text" else self._text_vectors(self.encoding.taste)
+
+        return Signals(self.clock, self.schema, self._data.signals, vectors)
+
+    @cached_property
+    def _vectors(self) -> Vectors:
+        return self._text_vectors(None)
+
+    def _text_vectors(self, taste: np.ndarray | None) -> Vectors:
+        return TextVectors(self.clock.log, self._data, self.schema["article.vector"].width, taste)
 
     def _event_values(self, past: Past, now: np.ndarray, present: np.ndarray) -> Arrays:
         if not self.needs.event_values:

@@ -1,12 +1,17 @@
 """The fields that a log offers, and where each one's values come from."""
 
+from dataclasses import replace
+
 import polars as pl
 from ml_collections import ConfigDict
 
 from common.errors import UserError
 from common.features.schema import Field, Schema
+from common.features.signals import signal_width
+from common.features.text_vectors import vector_width
 from common.features.tokens import words
 from common.log.log import Log
+from common.log.splits import has_logged_negatives
 from common.readers.tables import ALIAS
 
 
@@ -75,6 +80,7 @@ def schema_of(log: Log, data: ConfigDict) -> Schema:
         Field("article.entities", "multivalent", longest(log.items["entities"], data.entities), "entity"),
         Field("article.profile", "multivalent", data.entities * profiled, "entity"),
         Field("article.profile_types", "multivalent", data.entities * profiled, "type"),
+        Field("article.vector", "continuous", vector_width(log, data)),
         Field("user.user_id", "univalent", 1, "user"),
         Field("context.hour", "univalent", 1, "hour"),
         Field("context.weekday", "univalent", 1, "weekday"),
@@ -89,7 +95,9 @@ def schema_of(log: Log, data: ConfigDict) -> Schema:
         width = max(longest(frame[name], data.list_items) for frame in frames[scope]) if kind == "multivalent" else 1
         fields.append(Field(name, kind, width, "" if kind == "continuous" else name))
     texts = tuple(name for name in channels if log.channels[name].item.min(initial=len(log.items)) >= log.articles_end)
-    return Schema(tuple(field for field in fields if field.width), channels, data.history, texts)
+    schema = Schema(tuple(one for one in fields if one.width), channels, data.history, texts, has_logged_negatives(log))
+    signals = Field("candidate.signals", "continuous", signal_width(schema, data.signals))
+    return replace(schema, fields=(*schema.fields, signals)) if signals.width else schema
 
 
 def _channels(log: Log, wanted: tuple[str, ...]) -> tuple[str, ...]:

@@ -43,6 +43,7 @@ class Schema:
     channels: tuple[str, ...]  # the target first
     history: int  # events a channel
     text_channels: tuple[str, ...] = ()  # those of `channels` whose events are all texts, with a title and no more
+    exposures: bool = False  # whether it records what was shown
 
     def __contains__(self, name: str) -> bool:
         return any(field.name == name for field in self.fields)

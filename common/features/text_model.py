@@ -87,7 +87,9 @@ def _module(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise UserError(f"data.text_model needs {name}. Run `pip install 'newsjax[text]'`, or {_OFF}") from None
+        raise UserError(
+            f"data.text_model needs {name}. In the newsjax checkout, run `pip install '.[text]'`, or {_OFF}"
+        ) from None
 
 
 def _locate(model: str, *names: str) -> Path:

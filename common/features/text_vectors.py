@@ -7,6 +7,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from common.errors import LOG, UserError
+from common.features.taste import in_taste_space
 from common.features.text_model import TextModel, unit_length
 from common.log.log import RESERVED, Log
 from common.readers.vectors import read_vectors
@@ -15,7 +16,9 @@ from common.readers.vectors import read_vectors
 def vector_width(log: Log, data: ConfigDict) -> int:
     """0 if no vectors are asked for, or there is no title to encode. A file takes the place of the model."""
     if data.text_vectors:
-        return _from_file(log, data.text_vectors)[1].shape[1]
+        rows, vectors = _from_file(log, data.text_vectors)
+        LOG.info("%s gives %d of the %d article vectors.", data.text_vectors, len(rows), log.articles_end - RESERVED)
+        return vectors.shape[1]
     if not data.text_model or not _titled(log).any():
         return 0
     return TextModel(data.text_model).vectors(["news"]).shape[1]
@@ -25,11 +28,12 @@ class TextVectors:
     """Reads like an [items, width] float32 array of unit vectors, zero where there is no text.
 
     What the log's events and impressions mention is encoded at once, and the rest of the catalogue when asked for.
+    With a `taste`, the vectors are mapped into that space.
     """
 
-    def __init__(self, log: Log, data: ConfigDict, width: int) -> None:
-        self._titles, self._lock = log.items["title"], threading.Lock()
-        self._vectors = np.zeros((len(log.items), width), np.float32)
+    def __init__(self, log: Log, data: ConfigDict, width: int, taste: np.ndarray | None = None) -> None:
+        self._titles, self._lock, self._width, self._taste = log.items["title"], threading.Lock(), width, taste
+        self._vectors = np.zeros((len(log.items), width if taste is None else taste.shape[1]), np.float32)
         self._missing = _titled(log) & (not data.text_vectors)
         self._source = data.text_vectors or data.text_model
         if not self._source:
@@ -37,7 +41,6 @@ class TextVectors:
         if data.text_vectors:
             rows, vectors = _from_file(log, data.text_vectors)
             self._keep(rows, unit_length(vectors))
-            LOG.info("%s gives %d of the %d article vectors.", self._source, len(rows), log.articles_end - RESERVED)
             return
         used = np.zeros(len(log.items), bool)
         for events in (log.impressions.item, *(timeline.item for timeline in log.channels.values())):
@@ -49,20 +52,20 @@ class TextVectors:
             self._encode(np.unique(items))
         return self._vectors.take(items, axis)
 
-    __getitem__ = take
-
     def _encode(self, items: np.ndarray) -> None:
         with self._lock:
             if len(items := items[self._missing[items]]):
                 self._keep(items, TextModel(self._source).vectors(self._titles.gather(items).to_list()))
 
     def _keep(self, items: np.ndarray, vectors: np.ndarray) -> None:
-        if vectors.shape[1] != self._vectors.shape[1]:
+        if vectors.shape[1] != self._width:
             raise UserError(
                 f"{self._source} gives vectors of {vectors.shape[1]} numbers, but the model was trained on "
-                f"{self._vectors.shape[1]}. Use the vectors that it was trained on."
+                f"{self._width}. Use the vectors that it was trained on."
             )
-        self._vectors[items], self._missing[items] = vectors, False
+        vectors = vectors.astype(np.float32)
+        self._vectors[items] = vectors if self._taste is None else in_taste_space(vectors, self._taste)
+        self._missing[items] = False
 
 
 def _titled(log: Log) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from common.log.log import NOBODY, PAGES, Log, Timeline
-from common.log.ragged import bisect, row_numbers, spans
+from common.log.ragged import bisect, reversed_ends, row_numbers, spans
 from common.log.requests import Requests
 from common.log.splits import NEVER, Split, is_timed
 
@@ -20,6 +20,10 @@ class Past(NamedTuple):
     timeline: Timeline
     start: np.ndarray
     stop: np.ndarray
+
+    def newest_first(self, count: int) -> np.ndarray:
+        """[requests, count] items, then PADDING."""
+        return reversed_ends(self.timeline.item, self.start, self.stop, count)
 
 
 class Clock:
@@ -48,7 +52,7 @@ class Clock:
 
     def past(self, channel: str, requests: Requests, window: int = 0) -> Past:
         """Each request's own earlier events in a channel, at most `window` old. Untimed ones do not age."""
-        timeline, user = self.log.channels.get(channel), requests.user
+        timeline, user = self._showings if channel == SHOWN else self.log.channels.get(channel), requests.user
         horizon = self.horizon(channel, requests.time)
         if requests.history is not None and channel == self.log.target:
             timeline, horizon = requests.history, requests.time
@@ -78,17 +82,15 @@ class Clock:
         read = (owner * size + reads.item[index])[reads.time[index] < requests.time[owner]]
         return np.isin(np.arange(len(requests))[:, None] * size + items_RN, read)
 
-    def article_events(self, channel: str) -> tuple[np.ndarray, np.ndarray]:
+    def article_events(self, channel: str) -> tuple[np.ndarray, ...]:
         """The items and times of a channel's timed events on articles, or of SHOWN candidates."""
-        if channel == SHOWN:
-            shown = self.log.impressions
-            item, time = shown.item, np.repeat(shown.time, np.diff(shown.offsets))
-        elif channel in self.log.channels:
-            item, time = self.log.channels[channel].item, self.log.channels[channel].time
-        else:
-            item, time = np.zeros(0, np.int32), np.zeros(0, np.int64)
-        kept = is_timed(time) & (item < self.log.articles_end)
-        return (item, time) if kept.all() else (item[kept], time[kept])
+        timeline = self._timeline(channel)
+        return self._on_articles(timeline, timeline.item, timeline.time)
+
+    def reader_events(self, channel: str) -> tuple[np.ndarray, ...]:
+        """`article_events` with their users first, sorted by user and time."""
+        timeline = self._timeline(channel)
+        return self._on_articles(timeline, row_numbers(timeline.offsets), timeline.item, timeline.time)
 
     def sightings(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Every publication, showing and reading of an article, as (item, time, the time from which it is known)."""
@@ -106,6 +108,25 @@ class Clock:
         for item, _, known in self.sightings():
             np.minimum.at(first, item, known)
         return first
+
+    @cached_property
+    def _showings(self) -> Timeline:
+        """Each user's impressions, with the pages that they were shown on."""
+        shown = self.log.impressions
+        return Timeline(np.searchsorted(shown.user, np.arange(len(self.log.users) + 1)), shown.time, shown.page)
+
+    def _timeline(self, channel: str) -> Timeline:
+        if channel == SHOWN:
+            shown = self.log.impressions
+            return Timeline(
+                shown.offsets[self._showings.offsets], shown.time.repeat(np.diff(shown.offsets)), shown.item
+            )
+        clicks = self.log.clicks
+        return self.log.channels.get(channel, Timeline(clicks.offsets[:1], clicks.time[:0], clicks.item[:0]))
+
+    def _on_articles(self, timeline: Timeline, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
+        kept = is_timed(timeline.time) & (timeline.item < self.log.articles_end)
+        return columns if kept.all() else tuple(column[kept] for column in columns)
 
     def _frozen(self, channel: str) -> bool:
         return bool(self.split.release_period) and channel not in (PAGES, SHOWN)

@@ -1,7 +1,8 @@
 """Requests: a user, a time and the candidates to score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -31,8 +32,13 @@ class Requests:
 
     def take(self, rows: np.ndarray) -> "Requests":
         index, offsets = spans(self.offsets[rows], self.offsets[rows + 1])
-        columns = {name: values[index] for name, values in self.columns.items()}
+        columns = {name: values.take(index, 0) for name, values in self.columns.items()}
         return self.without_candidates(rows).offering(offsets, self.item[index], **columns)
+
+    def in_blocks(self, candidates: int) -> Iterator["Requests"]:
+        """Whole requests in order, about this many candidates at a time."""
+        cuts = np.searchsorted(self.offsets, np.arange(0, len(self.item), candidates), "right") - 1
+        return (self.take(np.arange(start, stop)) for start, stop in pairwise([*np.unique(cuts), len(self)]))
 
     def without_candidates(self, rows: np.ndarray) -> "Requests":
         context = {name: values[rows] for name, values in self.context.items()}

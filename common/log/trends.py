@@ -43,13 +43,15 @@ class Tally:
         sums = np.zeros((len(key), len(self._half_lives)), np.float32)
         since_first, since_last = np.full((2, len(key)), np.inf, np.float32)
         if len(self._keys):
+            order = np.argsort(key)  # searches in order stay in the cache
+            key, horizon = key[order], horizon[order]
             number = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
-            found = np.flatnonzero((self._keys[number] == key) & (self._first[number] < horizon))
-            number, horizon = number[found], horizon[found]
+            known = np.flatnonzero((self._keys[number] == key) & (self._first[number] < horizon))
+            found, number, horizon = order[known], number[known], horizon[known]
             last = np.searchsorted(self._codes, number << 32 | np.searchsorted(self._times, horizon)) - 1
             since_first[found] = horizon - self._first[number]
             since_last[found] = horizon - self._times[self._codes[last] & _LOW]
-            sums[found] = self._sums[last] * np.exp2(-since_last[found, None] / self._half_lives)
+            sums[found] = self._sums.take(last, 0) * _decay(since_last[found, None], self._half_lives)
         return Tallied(sums, since_first, since_last)
 
 
@@ -66,6 +68,11 @@ class Trend:
 
     def tallied(self, item: np.ndarray, time: np.ndarray) -> Tallied:
         return self._tally.before(item, self._clock.horizon(self._channel, time))
+
+
+def _decay(age: np.ndarray, half_lives: np.ndarray) -> np.ndarray:
+    """It stops short of subnormal numbers, which are slow."""
+    return np.exp2(np.maximum(-age / half_lives, -60))
 
 
 def _numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

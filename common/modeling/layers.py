@@ -9,6 +9,11 @@ def masked_softmax(logits: jax.Array, *, mask: jax.Array, axis: int = -1) -> jax
     return jax.nn.softmax(jnp.where(mask, logits, jnp.finfo(logits.dtype).min), axis) * mask
 
 
+def listwise_loss(logits_BC: jax.Array, labels_BC: jax.Array, *, mask: jax.Array) -> jax.Array:
+    """The sum of -log softmax at the clicks, each against the candidates of its own row."""
+    return -jnp.sum(labels_BC * jax.nn.log_softmax(jnp.where(mask, logits_BC, -1e9)), where=mask)
+
+
 def take(rows: jax.Array, ids: jax.Array) -> jax.Array:
     """`rows[ids]` for ids that are in range. A CPU would repeat the test for negative ones at every element."""
     return rows.at[ids.ravel()].get(wrap_negative_indices=False).reshape(*ids.shape, *rows.shape[1:])

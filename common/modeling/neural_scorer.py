@@ -140,7 +140,7 @@ class NeuralScorer(Scorer):
         size = _ARTICLES * self._devices
         for start in range(0, len(missing), size):
             items = np.resize(missing[start : start + size], size)
-            articles = {name: values[items] for name, values in self._features.articles.items()}
+            articles = {name: values.take(items, axis=0) for name, values in self._features.articles.items()}
             self._catalogue = self._store(
                 self._catalogue, *self._encode(self._weights, *self._split((articles, items)))
             )

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -112,7 +113,7 @@ def split_rows(file: Path, blocks: Blocks, separator: str, width: int, *, quoted
     schema = {str(column): pl.String for column in range(width)}
     cells = pl.col(list(schema))
     unfinished, start = "", 0
-    for first, block in blocks:
+    for first, block in _not_ending_in_a_quote(blocks) if quoted and separator == "\t" else blocks:
         text, first = (unfinished + block, start) if unfinished else (block, first)
         frame, unfinished = _regular_rows(text, first, separator, schema, quoted), ""
         if frame is None:
@@ -123,6 +124,19 @@ def split_rows(file: Path, blocks: Blocks, separator: str, width: int, *, quoted
         )
     if unfinished:
         raise UserError(f"{file}, line {start} opens a quote that never closes: the row is broken or the file cut off.")
+
+
+def _not_ending_in_a_quote(blocks: Blocks) -> Blocks:
+    """Joins a block whose last line opens a quote to the next, since only later lines tell if that quote is text."""
+    held: list[tuple[int, str]] = []
+    for first, block in blocks:
+        held.append((first, block))
+        last = block.rstrip().rpartition("\n")[2]
+        if last and not re.search(r'(^|\t) *"([^"]|"")*+$', last):
+            yield held[0][0], "".join(text for _, text in held)
+            held = []
+    if held:
+        yield held[0][0], "".join(text for _, text in held)
 
 
 def _regular_rows(text: str, first: int, separator: str, schema: dict, quoted: bool) -> pl.DataFrame | None:

@@ -57,7 +57,7 @@ def _by_gradients(model: Model, dataset: Dataset, record: Record, folder: Workdi
     _load_pretrained(weights, record)
     start = [_continued(weights, source) if source else weights]  # handed over, so that big tables are not held twice
     scorer = NeuralScorer(model, dataset.features, record.logit_offset, config.eval.logged_position)
-    validation = list(dataset.evaluation_requests(dataset.evaluation_rows(VALID)))
+    validation = list(map(dataset.features.with_signals, dataset.evaluation_requests(dataset.evaluation_rows(VALID))))
 
     def validate(weights: Weights) -> dict[str, float]:
         scorer.load(weights)

@@ -18,6 +18,8 @@ from common.errors import LOG, UserError
 from common.evaluation.evaluate import comparable
 from common.features.encoding import fit_encoding
 from common.features.offer import schema_of
+from common.features.taste import fit_taste
+from common.features.text_vectors import TextVectors
 from common.log.cache import open_log, read_options
 from common.log.log import Log
 from common.log.splits import NEVER, TEST, TRAIN, VALID, make_split
@@ -82,18 +84,20 @@ def new_record(config: ConfigDict, log: Log, inputs: Mapping[str, str], source: 
 
     def start(key: str) -> int | None:
         text = data[key].strip()
-        return (
-            None
-            if not text
-            else NEVER
-            if text.lower() == "none"
-            else parse_time(text, read_options(data), f"data.{key}")
-        )
+        if text.lower() in ("", "none"):
+            return NEVER if text else None
+        return parse_time(text, read_options(data), f"data.{key}")
 
+    if source and tuple(source.config.data.signals) != tuple(data.signals):
+        raise UserError(f"--init_from needs the data.signals of {source.workdir.path}: {source.config.data.signals}.")
     split = make_split(log, start("valid_start"), start("test_start"), data.feedback)
     schema = dataclasses.replace(source.record.schema, history=data.history) if source else schema_of(log, data)
     fields = [schema[name] for name in build_model(config, schema).needs().fields]
     encoding = fit_encoding(log, split, fields, data.min_count, source.record.encoding if source else None)
+    compares_text = "article.vector" in schema and any(field.name == "candidate.signals" for field in fields)
+    if compares_text and "taste" in data.signals and encoding.taste is None:
+        vectors = TextVectors(log, data, schema["article.vector"].width)
+        encoding = dataclasses.replace(encoding, taste=fit_taste(log, split, vectors))
 
     shown, odds = log.impressions, config.eval.negatives_per_click
     if config.eval.negatives in ("auto", "logged"):

@@ -11,6 +11,7 @@ from typing import Any
 
 import filelock
 import fsspec
+import numpy as np
 import polars as pl
 from etils import epath
 from ml_collections import ConfigDict
@@ -48,14 +49,15 @@ class Record:
 
 class Workdir:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
         if is_remote(path):
             if not os.fspath(path).startswith("gs://"):
                 raise UserError(f"A workdir is a folder on a disk or under gs://, and {path} is neither.")
             # Orbax and other jobs write behind the back of fsspec's cache of listings.
             fsspec.config.conf.setdefault("gcs", {})["use_listings_cache"] = False
+        self.path = epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
         self.run = self.path / "run.json"
         self.vocabularies = self.path / "vocabularies.parquet"
+        self.taste = self.path / "taste.npy"
         self.checkpoints = self.path / "checkpoints"
         self.estimator = self.path / "estimator"
         self.indexes = self.path / "indexes"
@@ -81,14 +83,20 @@ class Workdir:
             vocabularies = {name: keys[name][0] for name in run["vocabularies"]}
             fields = tuple(Field(**field) for field in run["fields"])
             schema = Schema(
-                fields, tuple(run["channels"]), run["settings"]["data.history"], tuple(run["text_channels"])
+                fields,
+                tuple(run["channels"]),
+                run["settings"]["data.history"],
+                tuple(run["text_channels"]),
+                run["exposures"],
             )
-            encoding = Encoding(vocabularies, run["scales"])
+            taste = np.load(io.BytesIO(self.taste.read_bytes())) if run["taste"] else None
+            encoding = Encoding(vocabularies, run["scales"], taste)
             config, split = from_flat(run["settings"]), Split(**run["split"])
             return Record(config, run["inputs"], split, schema, encoding, run["logit_offset"])
-        except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        except (OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise UserError(
-                f"run.json or vocabularies.parquet in {self.path} is damaged ({error!r}). Restore it from a backup."
+                f"run.json, vocabularies.parquet or taste.npy in {self.path} is damaged ({error!r}). "
+                "Restore it from a backup."
             ) from error
 
     def write_record(self, record: Record) -> None:
@@ -97,11 +105,12 @@ class Workdir:
             for path in (self.checkpoints, self.estimator, self.metrics, self.results):
                 if path.exists():
                     raise UserError(f"{self.path} holds {path.name} but is not a workdir. Name a new or empty folder.")
-            keys = io.BytesIO()
-            pl.DataFrame({name: one.implode() for name, one in record.encoding.vocabularies.items()}).write_parquet(
-                keys
-            )
-            write_whole(self.vocabularies, keys.getvalue())
+            keys = pl.DataFrame({name: one.implode() for name, one in record.encoding.vocabularies.items()})
+            keys.write_parquet(stream := io.BytesIO())
+            write_whole(self.vocabularies, stream.getvalue())
+            if record.encoding.taste is not None:
+                np.save(stream := io.BytesIO(), record.encoding.taste)
+                write_whole(self.taste, stream.getvalue())
         run = {
             "format": FORMAT,
             "settings": flatten(record.config),
@@ -110,8 +119,10 @@ class Workdir:
             "fields": [dataclasses.asdict(field) for field in record.schema.fields],
             "channels": record.schema.channels,
             "text_channels": record.schema.text_channels,
+            "exposures": record.schema.exposures,
             "vocabularies": list(record.encoding.vocabularies),
             "scales": record.encoding.scales,
+            "taste": record.encoding.taste is not None,
             "logit_offset": record.logit_offset,
         }
         write_json(self.run, run)

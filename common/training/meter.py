@@ -13,6 +13,11 @@ class _Lines(tqdm):
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         print(self, file=sys.stderr, flush=True)
 
+    def close(self) -> None:
+        if not self.disable:
+            self.display()
+            self.disable = True  # tqdm's own ending adds an empty line
+
 
 @contextlib.contextmanager
 def meter(step: int, steps: int, shown: bool) -> Iterator[tqdm]:

@@ -23,6 +23,7 @@ _TABLES = 3  # a stream of the seed
 class Optimizer(NamedTuple):
     params: optax.OptState
     tables: Mapping[str, Moments]
+    latest: Any  # under train.average, the parameters that the steps move; the weights then hold their average
 
 
 class State(NamedTuple):
@@ -49,20 +50,22 @@ def initial_weights(model: Model, features: Features, example: Shard, seed: int)
     return Weights(jax.device_get(compiled(_key(seed))), tables)
 
 
-def initial_state(weights: Weights) -> State:
+def initial_state(weights: Weights, average: int = 0) -> State:
     def zeros(like: Any) -> np.ndarray:
         return np.zeros(like.shape, like.dtype)
 
     dense = jax.tree.map(zeros, jax.eval_shape(optax.scale_by_adam().init, weights.params))
-    return State(weights, Optimizer(dense, {name: Moments(zeros(t), zeros(t)) for name, t in weights.tables.items()}))
+    moments = {name: Moments(zeros(table), zeros(table)) for name, table in weights.tables.items()}
+    return State(weights, Optimizer(dense, moments, jax.tree.map(np.copy, weights.params) if average else {}))
 
 
-def make_step(model: Model) -> Callable[[State, np.ndarray, Layout], tuple[State, jax.Array]]:
+def make_step(model: Model, average: int = 0) -> Callable[[State, np.ndarray, Layout], tuple[State, jax.Array]]:
     """The update takes a replicated state, which it uses up, and also returns (summed loss, samples)."""
     specs, l2 = model.needs().tables, model.weight_l2()
 
     def step(state: State, buffer: jax.Array, layout: Layout) -> tuple[State, jax.Array]:
-        (params, tables), optimizer = state
+        (kept, tables), optimizer = state
+        params = optimizer.latest if average else kept
         (seed, number, learning_rate), shard = unpack(buffer, layout)
         key = jax.random.fold_in(jax.random.fold_in(_key(seed), number), jax.lax.axis_index(devices.AXIS))
         mask_BC = shard.batch.candidates != PADDING
@@ -95,7 +98,10 @@ def make_step(model: Model) -> Callable[[State, np.ndarray, Layout], tuple[State
                 learning_rate=learning_rate,
                 l2=specs[name].l2,
             )
-        return State(Weights(params, new_tables), Optimizer(dense, moments)), jnp.stack([loss * samples, samples])
+        # Early on, the window is the last fifth of the steps, so that the random start is soon forgotten.
+        kept = optax.incremental_update(params, kept, 1 / jnp.minimum(1 + number / 5, average)) if average else params
+        optimizer = Optimizer(dense, moments, params if average else {})
+        return State(Weights(kept, new_tables), optimizer), jnp.stack([loss * samples, samples])
 
     return devices.on_all_devices(step, donate_argnums=0, static_broadcasted_argnums=2)
 

@@ -43,8 +43,8 @@ class Trainer:
 
     def __init__(self, model: Model, config: ConfigDict, weights: Weights, outputs: Outputs) -> None:
         self._settings, self._outputs = config.train, outputs
-        self._step = make_step(model)
-        state, self.progress = initial_state(weights), Progress()
+        self._step = make_step(model, config.train.average)
+        state, self.progress = initial_state(weights, config.train.average), Progress()
         steps = checkpoints.saved_steps(outputs.checkpoints)
         if np.ptp(devices.from_every_host(np.array([max(steps, default=0)]))):
             raise UserError(

@@ -21,9 +21,10 @@ EXPERIMENT = Experiment(
     about="DAN, DFM and the fusion model against both papers' baselines and today's references.",
     settings=RANKING,
     rows=[
-        Row("Trending", "baselines/trending", baseline=True, tuning={}),
+        Row("Trending", "baselines/trending", baseline=True, tuning={"model.half_life_hours": (1.0, 6.0)}),
         Row("LR", "baselines/lr", baseline=True),
         Row("GBDT", "baselines/gbdt", baseline=True, tuning=TREE_LEARNING_RATES),
+        Row("GBDT on signals", "baselines/gbdt_signals", baseline=True, tuning=TREE_LEARNING_RATES),
         Row("FM", "baselines/fm", baseline=True),
         Row("SVDFeature", "baselines/svdfeature", baseline=True),
         Row("DeepFM", "baselines/deepfm", baseline=True),

@@ -173,7 +173,7 @@ def test_needs_only_what_is_on_and_there():
         {"sequence_filter_size": (0.5, 0.5)},
         {"dropout": 1.0},
         {"l2": float("nan")},
-        {"embedding_scale": 0.0},
+        {"word_scale": 0.0},
         {"type_dim": 5, "mapping": "none"},
     ],
     ids=str,

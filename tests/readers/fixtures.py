@@ -36,7 +36,8 @@ def entities(*pairs):
 
 
 NEWS = (
-    f'N1\tsport\tgolf\t"Open" quote\tAn abstract\thttp://a\t{entities(("Q2", "P"))}\t{entities(("Q1", "G"), ("Q2", "P"))}\n'
+    f'N1\tsport\tgolf\t"Open" quote\tAn abstract\thttp://a\t{entities(("Q2", "P"))}\t'
+    f"{entities(('Q1', 'G'), ('Q2', 'P'))}\n"
     "N2\tnews\tus\tNA\t\t\t[]\t[]\n"
     'N3\tnews\tus\t"Whole"\t\t\t\t\n'
 )

@@ -69,7 +69,8 @@ def test_users_text_stays_text(tmp_path, site):
     page = Page(newsjax.report(folder))
     assert "script" not in page.tags and f"Title {MARKUP}" in page.text and "<b>no skill</b>" in page.text
     scores, axis, channels = page.figures
-    assert axis.count(MARKUP) == 3 and "_a b" in scores and "_a b" in channels
+    # Each of three panels has it as its label and as its tick, and the legend once.
+    assert axis.count(MARKUP) == 7 and "_a b" in scores and "_a b" in channels
     assert table(folder, "results")["Group"][0] == f"'{MARKUP}"
 
 

@@ -75,7 +75,7 @@ def test_a_full_disk_in_any_write_loses_nothing(site, trained, tmp_path, monkeyp
         def full(path, how, name=name, mode=mode):
             return opened("/dev/full" if os.path.basename(path).startswith(f"{name}.") and how == mode else path, how)
 
-        with monkeypatch.context() as patch, pytest.raises(UserError, match=r"Could not write in.*No space left"):
+        with monkeypatch.context() as patch, pytest.raises(UserError, match=r"Could not write in.*make room"):
             patch.setattr(backend.os_backend, "open", full)
             jobs.train(site, tmp_path)
         assert jobs.steps(tmp_path) == saved

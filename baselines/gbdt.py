@@ -1,0 +1,143 @@
+"""Gradient-boosted trees, by LightGBM: on the DFM paper's features, or on the signals as a practitioner would."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from etils import epath
+
+from common.batches.dataset import Dataset
+from common.errors import UserError
+from common.evaluation.metrics import per_impression
+from common.features.features import Features
+from common.features.schema import Needs
+from common.log.log import PADDING, RESERVED, UNKNOWN
+from common.log.requests import Requests, concatenate
+from common.log.splits import NEVER, TRAIN, VALID
+from common.modeling.scorer import Estimator, Scorer
+from dfm.fields import ID_FIELDS, NOT_DFM_FIELDS
+
+_SIGNALS = "candidate.signals"
+_AT_ONCE = 20_000  # candidates
+_LONGEST = 10_000  # candidates in a query, for LightGBM's ranking objective
+
+
+@dataclass(frozen=True)
+class GBDT(Estimator):
+    """Trees cannot use a sparse one-hot of a history, so each article field comes as its overlap with each channel.
+
+    Attributes:
+        signals: adds `candidate.signals`.
+        objective: `binary` or `lambdarank`, whose scores are uncalibrated.
+        trees: the most. Validation's group AUC chooses how many are kept.
+        requests: the most that it trains on, drawn at random. Each has evaluation's kind of negatives.
+    """
+
+    signals: bool
+    objective: str
+    trees: int
+    leaves: int
+    min_leaf: int
+    learning_rate: float
+    feature_fraction: float
+    requests: int
+
+    def needs(self) -> Needs:
+        _lightgbm()
+        if self.objective not in ("binary", "lambdarank"):
+            raise UserError(f"model.objective is {self.objective!r}. Choose from: binary, lambdarank.")
+        if min(self.trees, self.leaves - 1, self.min_leaf, self.requests, self.learning_rate) <= 0:
+            raise UserError("model.trees, min_leaf, requests and learning_rate must be above 0, and leaves above 1.")
+        if not 0 < self.feature_fraction <= 1:
+            raise UserError(f"model.feature_fraction is {self.feature_fraction}. Give a share above 0, up to 1.")
+        left_out = {*NOT_DFM_FIELDS, "user.user_id", "candidate.position"} - {_SIGNALS if self.signals else ""}
+        return Needs(tuple(one.name for one in self.schema.fields if one.name not in left_out), self.schema.channels)
+
+    def fit(self, dataset: Dataset, folder: epath.Path) -> int:
+        lightgbm, seed = _lightgbm(), dataset.config.seed
+        rows = dataset.evaluation_rows(TRAIN)
+        if not len(rows):
+            raise dataset.empty_part(TRAIN)
+        training = _labelled(dataset, np.sort(np.random.default_rng(seed).permutation(rows)[: self.requests]))
+        groups = np.diff(np.union1d(training.offsets, np.arange(0, training.offsets[-1], _LONGEST)))
+        table, categorical = columns_of(dataset.features, training)
+        samples = lightgbm.Dataset(table, training.columns["label"], group=groups, categorical_feature=categorical)
+        settings = {"objective": self.objective, "num_leaves": self.leaves, "min_data_in_leaf": self.min_leaf}
+        settings |= {"learning_rate": self.learning_rate, "feature_fraction": self.feature_fraction, "max_bin": 63}
+        settings |= {"seed": seed, "deterministic": True, "force_col_wise": True, "metric": "None", "verbose": -1}
+        stopping: dict[str, Any] = {}
+        if dataset.split.valid_start < NEVER:
+            held = _labelled(dataset, dataset.evaluation_rows(VALID))
+
+            def merit(scores: np.ndarray, _: object) -> tuple[str, float, bool]:
+                each = per_impression(scores.astype(np.float32), held.columns["label"], held.offsets, ())
+                return "group_auc", float(np.nanmean(each["group_auc"])), True
+
+            stopping["valid_sets"] = [
+                samples.create_valid(
+                    columns_of(dataset.features, held)[0], held.columns["label"], np.diff(held.offsets)
+                )
+            ]
+            stopping |= {"feval": merit, "callbacks": [lightgbm.early_stopping(50, verbose=False)]}
+        (folder / "trees.txt").write_text(lightgbm.train(settings, samples, self.trees, **stopping).model_to_string())
+        return len(table)
+
+    def load(self, features: Features, folder: epath.Path) -> Scorer:
+        return _Trees(_lightgbm().Booster(model_str=(folder / "trees.txt").read_text()), features)
+
+
+@dataclass(frozen=True)
+class _Trees(Scorer):
+    booster: Any
+    features: Features
+
+    def score(self, requests: Requests) -> np.ndarray:
+        if not len(requests.item):
+            return np.zeros(0, np.float32)
+        return self.booster.predict(columns_of(self.features, requests)[0], raw_score=True).astype(np.float32)
+
+
+def columns_of(features: Features, requests: Requests) -> tuple[np.ndarray, list[int]]:
+    """A row for each candidate, and the columns that are categories."""
+    blocks = [_columns(features, some) for some in features.with_signals(requests).in_blocks(_AT_ONCE)]
+    table = np.concatenate([np.column_stack([*ids, *numbers]).astype(np.float32) for ids, numbers in blocks])
+    return table, list(range(len(blocks[0][0])))
+
+
+def overlap(values_AL: np.ndarray, history_RH: np.ndarray, owner: np.ndarray, item: np.ndarray) -> np.ndarray:
+    """For each candidate: how many of its values an article of its request's history has, on average."""
+    size = int(values_AL.max(initial=0)) + 1
+    read = np.sort((np.arange(len(history_RH))[:, None, None] * size + values_AL[history_RH]), axis=None)
+    own = values_AL[item]
+    wanted = owner.astype(np.int64)[:, None] * size + own
+    found = (read.searchsorted(wanted, "right") - read.searchsorted(wanted)) * (own >= RESERVED)
+    return found.sum(1) / np.maximum((history_RH != PADDING).sum(1), 1)[owner]
+
+
+def _columns(features: Features, requests: Requests) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    request, histories, _ = features.of_requests(requests)
+    owner, ids, numbers = requests.owners(), [], []
+    for name, field in features.fields.items():
+        if name == _SIGNALS:
+            numbers.append(requests.columns["signals"])
+            continue
+        values = features.articles[name][requests.item] if field.scope == "article" else request[name][owner]
+        if field.kind == "continuous":
+            numbers.append(values)
+        elif name not in ID_FIELDS and field.vocabulary != "word":
+            ids.append(np.where(values[:, 0] > UNKNOWN, values[:, 0], -1))  # the first of a list
+        if field.scope == "article" and field.vocabulary:
+            numbers += [overlap(features.articles[name], one, owner, requests.item) for one in histories.values()]
+    return ids, numbers
+
+
+def _labelled(dataset: Dataset, rows: np.ndarray) -> Requests:
+    return concatenate(list(dataset.evaluation_requests(rows)))
+
+
+def _lightgbm() -> Any:
+    try:
+        import lightgbm
+    except ImportError:
+        raise UserError("GBDT needs LightGBM. In the newsjax checkout, run `pip install '.[gbdt]'`.") from None
+    return lightgbm

@@ -1,0 +1,57 @@
+"""The trending list: the same for every reader."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from etils import epath
+
+from common.batches.dataset import Dataset
+from common.errors import UserError
+from common.features.features import Features
+from common.features.schema import Needs
+from common.log.clock import SHOWN, Clock
+from common.log.log import PAGES
+from common.log.requests import Requests
+from common.log.splits import HOUR
+from common.log.trends import Trend
+from common.modeling.scorer import Estimator, Scorer
+
+
+@dataclass(frozen=True)
+class Trending(Estimator):
+    """An article's logit is log(0.01 + the sum of 2 ** -(age / half-life) over its known events). It is uncalibrated.
+
+    Attributes:
+        counted: `reads`, in the target channel; `exposures`; or `auto`, which is reads unless feedback is frozen.
+            Then it is the pages that impressions were shown on, where the log has them, and otherwise exposures.
+    """
+
+    half_life_hours: float
+    counted: str
+
+    def needs(self) -> Needs:
+        if not 0 < self.half_life_hours < np.inf:
+            raise UserError(f"model.half_life_hours is {self.half_life_hours}. Give a finite number above 0.")
+        if self.counted not in ("auto", "reads", "exposures"):
+            raise UserError(f"model.counted is {self.counted!r}. Choose from: auto, reads, exposures.")
+        return Needs((), ())
+
+    def fit(self, dataset: Dataset, folder: epath.Path) -> int:
+        (folder / "README").write_text("Trending learns nothing: it counts the log's events as of each request.\n")
+        return 0
+
+    def load(self, features: Features, folder: epath.Path) -> Scorer:
+        return _Counts(Trend(features.clock, self._channel(features.clock), [int(self.half_life_hours * HOUR)]))
+
+    def _channel(self, clock: Clock) -> str:
+        if self.counted == "auto" and clock.split.release_period and self.schema.exposures:
+            return PAGES if PAGES in self.schema.channels else SHOWN
+        return SHOWN if self.counted == "exposures" else self.schema.channels[0]
+
+
+@dataclass(frozen=True)
+class _Counts(Scorer):
+    trend: Trend
+
+    def score(self, requests: Requests) -> np.ndarray:
+        return np.log(self.trend.at(requests.item, requests.time[requests.owners()])[:, 0] + np.float32(0.01))

@@ -1,0 +1,50 @@
+"""Text vectors as readers see them: the directions in which one reader's reads agree and other readers' differ.
+
+It is canonical correlation between a read and the same reader's other reads, so it has a closed form. Gradient
+descent on clicks needs a far larger log to find the same directions.
+"""
+
+import numpy as np
+
+from common.features.likeness import Vectors
+from common.log.log import Log
+from common.log.ragged import offsets_of, row_numbers
+from common.log.sorting import changes
+from common.log.splits import TRAIN, Split
+
+_WIDTH = 96
+_SHRINKAGE = 0.4  # times the mean variance, added to every direction's
+_MOST_READS, _AT_ONCE = 1_000_000, 50_000
+
+
+def fit_taste(log: Log, split: Split, vectors: Vectors) -> np.ndarray:
+    """An affine map [width + 1, at most 96] for `in_taste_space`, from the training part's first reads."""
+    kept = (split.read_parts(log) == TRAIN) & log.reads.first
+    reader, item = row_numbers(log.clicks.offsets)[kept], log.clicks.item[kept]
+    reader = np.cumsum(changes(reader))
+    sampled = reader % -(-max(len(item), 1) // _MOST_READS) == 0
+    starts, item = np.flatnonzero(changes(reader[sampled])), item[sampled]
+
+    width = vectors.take(item[:0], axis=0).shape[1] + 1  # a last column of ones gives the mean
+    alone, together = np.zeros((2, width, width))
+    for some in np.split(np.diff(starts, append=len(item)), np.unique(starts // _AT_ONCE, return_index=True)[1][1:]):
+        reads, item = vectors.take(item[: some.sum()], axis=0), item[some.sum() :]
+        reads = np.column_stack([reads, reads.any(1)])
+        sums = np.add.reduceat(reads, offsets_of(some)[:-1]) if len(some) else reads
+        share = (1 / np.maximum(sums[:, -1:], 1)).astype(np.float32)
+        alone += reads.T @ reads
+        together += (sums * share).T @ sums - (reads * share.repeat(some, 0)).T @ reads
+
+    centring = np.vstack([np.eye(width - 1), -alone[-1, :-1] / max(alone[-1, -1], 1)])
+    alone, together = (centring.T @ one @ centring for one in (alone, together))
+    variances, axes = np.linalg.eigh(alone)
+    whitening = axes / np.sqrt(np.maximum(variances, 0) + _SHRINKAGE * variances.mean() + 1e-9)
+    agreement, directions = np.linalg.eigh(whitening.T @ together @ whitening)
+    weighted = directions * np.sqrt(np.maximum(agreement, 0))
+    return (centring @ whitening @ weighted[:, -_WIDTH:]).astype(np.float32)
+
+
+def in_taste_space(vectors: np.ndarray, taste: np.ndarray) -> np.ndarray:
+    """Unit vectors; zero where there is no text."""
+    mapped = (vectors @ taste[:-1] + taste[-1]) * vectors.any(-1, keepdims=True)
+    return mapped / np.maximum(np.linalg.norm(mapped, axis=-1, keepdims=True), 1e-20)

@@ -1,0 +1,16 @@
+"""LightGBM's lambdarank on all the signals that the fusion model reads: the baseline to beat.
+
+python launch.py --config=configs/baselines/gbdt_signals.py
+"""
+
+from ml_collections import ConfigDict
+
+from configs.baselines import gbdt
+from configs.fusion import TEXT_MODEL
+
+
+def get_config() -> ConfigDict:
+    config = gbdt.get_config()
+    config.model.update(signals=True, objective="lambdarank", feature_fraction=0.3)
+    config.data.update(text_model=TEXT_MODEL, history_days=0.0)
+    return config

@@ -1,0 +1,32 @@
+"""Our own model, with one config for every log. docs/fusion.md describes it.
+
+python launch.py --config=configs/fusion.py [--config.data.path=DIR]
+"""
+
+from ml_collections import ConfigDict
+
+from configs.baselines.shared import with_negatives
+from configs.dfm import field_config
+
+TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def get_config() -> ConfigDict:
+    config = field_config(
+        "fusion.model.Fusion",
+        without=("article.article_id",),
+        l2=1e-5,
+        embedding_l2=1e-4,
+        dim=32,
+        attention=True,
+        sequence=9,
+        match=True,
+        hidden=(128, 128),
+        ramps=4,
+        dropout=0.1,
+        content=0.2,
+        pointwise=0.1,
+    )
+    config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0)
+    config.train.update(learning_rate=2e-3, average=200)
+    return with_negatives(config, 15, clicks=64)

@@ -1,0 +1,134 @@
+"""Our own model: DAN's two attentions as channels of DFM's attentive fusion, beside a network over the signals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from common.errors import UserError
+from common.features.schema import Field, Needs
+from common.modeling.layers import listwise_loss, mean_of_rows, take
+from common.modeling.model import Batch, Embeddings, Fields, Scores
+from dan.ann import ANN
+from dan.arnn import ARNN
+from dfm.attention import AttentiveFusion
+from dfm.checks import require_at_least, require_share, require_sizes
+from dfm.fields import LatentModel
+from dfm.networks import Inception, PairNetwork
+
+SIGNALS, VECTOR = "candidate.signals", "article.vector"
+_OWN_CHANNELS = ("attention", "sequence", "profile")
+
+
+def ramps(signals: jax.Array, count: int) -> list[jax.Array]:
+    """Each signal's progress through `count` equal stretches of 0.2 to 1.8, so that one layer can draw any curve."""
+    return [((signals - 0.2) * (count / 1.6) - number).clip(0, 1) for number in range(count)]
+
+
+class Fusion(LatentModel):
+    """logit = w . signals + network(context, article, signals) + scale * reader . article. See docs/fusion.md.
+
+    Attributes:
+        attention: adds DAN's candidate-aware attention over the whole history as a channel.
+        sequence: adds DAN's ARNN over this many of the latest reads as a channel; 0 leaves it out.
+        match: false leaves out every channel, and with them the last term.
+        hidden: the widths of the network's layers.
+        ramps: how many pieces each signal is also given in.
+        content: multiplies the embedded fields. Adam then learns them slowly, and a small log is not memorised.
+        pointwise: the weight of the log loss, which calibrates the scores; the listwise loss has the rest.
+    """
+
+    attention: bool
+    sequence: int
+    match: bool
+    hidden: tuple[int, ...]
+    ramps: int
+    dropout: float
+    pointwise: float
+    content: float
+
+    @nn.nowrap
+    def fields(self, *scopes: str) -> tuple[Field, ...]:
+        wanted = "article" in scopes and VECTOR in self.schema and VECTOR not in self.without
+        return (*super().fields(*scopes), *([self.schema[VECTOR]] if wanted else []))
+
+    @nn.nowrap
+    def needs(self) -> Needs:
+        require_sizes(self, "hidden")
+        require_at_least(self, 0, "sequence", "ramps", "content")
+        require_share(self, "dropout")
+        if not 0 <= self.pointwise <= 1:
+            raise UserError(f"model.pointwise is {self.pointwise}. Give a weight from 0 to 1.")
+        needs = super().needs()
+        for name in set(_OWN_CHANNELS).intersection(needs.channels):
+            raise UserError(f"The model has its own channel called {name!r}. Rename that channel in the log's events.")
+        fields = (*needs.fields, *[SIGNALS] * (SIGNALS in self.schema and SIGNALS not in self.without))
+        return replace(needs, fields=fields, channels=needs.channels if self.match else ())
+
+    def setup(self) -> None:
+        super().setup()
+        self.article_tower, self.profile_tower = (Inception(self.dim, (1, 0), "tanh", self.dtype) for _ in range(2))
+        self.ann, self.arnn = ANN(self.dim, dtype=self.dtype), ARNN(self.dim, integration="sum", dtype=self.dtype)
+        self.fusion = AttentiveFusion(self.dim, 1.0, "tanh", self.dtype)
+        self.network = PairNetwork(self.hidden, "silu", self.dtype, self.dropout)
+        self.wide = nn.Dense(1, kernel_init=nn.initializers.zeros)
+
+    def article_terms(self, fields: Sequence[jax.Array]) -> tuple[jax.Array, jax.Array]:
+        return self.article_tower(fields), self.network.article_term(fields)
+
+    def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, Any]:
+        vector, term = self.article_terms(self._embed("article", tables, articles))
+        return {"vector": vector, "term": term, "key": self.ann.key(vector), "query": self.ann.query(vector)}
+
+    def score(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> Scores:
+        profile, context = (self._embed(scope, tables, batch.request) for scope in ("user", "context"))
+        pair, logits_BC = list(self.embed_pairs(tables, batch)), jnp.zeros(batch.candidates.shape)
+        if SIGNALS in batch.candidate:
+            signals = batch.candidate[SIGNALS]
+            pair += [signals, *ramps(signals, self.ramps)]
+            logits_BC += self.wide(signals)[..., 0]
+        logits_BC += self.network([*profile, *context], take(encoded["term"], batch.candidates), pair, train=train)
+        if not self.match:
+            return Scores(logits_BC)
+        reader_BCD, history_weights, channel_weights = self._fuse(encoded, batch, profile, context)
+        articles_BCD = take(encoded["vector"], batch.candidates)
+        return Scores(logits_BC + (reader_BCD * articles_BCD).sum(-1, jnp.float32), history_weights, channel_weights)
+
+    def _embed(self, scope: str, tables: Embeddings, values: Fields) -> list[jax.Array]:
+        return [self.content * field for field in self.embeddings[scope](tables, values).values()]
+
+    def _fuse(
+        self, encoded: Any, batch: Batch, profile: Sequence[jax.Array], context: Sequence[jax.Array]
+    ) -> tuple[jax.Array, jax.Array | None, dict[str, jax.Array]]:
+        """The reader's vector for each candidate, the attention over the history, and each channel's weight."""
+        vectors, history_BH = encoded["vector"], batch.history[self.schema.channels[0]]
+        reads_B, weights_BCH = (history_BH != 0).sum(1), None
+        channels = {name: (mean_of_rows(vectors, ids)[:, None], ids.any(1)) for name, ids in batch.history.items()}
+        if self.attention:
+            keys, queries = take(encoded["key"], history_BH), take(encoded["query"], batch.candidates)
+            weights_BCH = self.ann.weights(keys, queries, history_BH[:, None] != 0)
+            channels["attention"] = weights_BCH.astype(self.dtype) @ take(vectors, history_BH), reads_B > 0
+        if length := min(self.sequence, self.schema.history):
+            latest = jnp.take_along_axis(history_BH, jnp.maximum(reads_B - length, 0)[:, None] + jnp.arange(length), 1)
+            channels["sequence"] = self.arnn(take(vectors, latest), latest != 0)[:, None] / length, reads_B > 1
+        if profile:
+            channels["profile"] = self.profile_tower(profile)[:, None], jnp.ones(len(reads_B), bool)
+
+        shape = batch.candidates.shape
+
+        def flat(x: jax.Array) -> jax.Array:
+            return jnp.broadcast_to(x, (*shape, x.shape[-1])).reshape(-1, x.shape[-1])
+
+        mask_BT = jnp.stack([present for _, present in channels.values()], -1)
+        each, auxiliary = [flat(vector) for vector, _ in channels.values()], [flat(one[:, None]) for one in context]
+        reader, weights = self.fusion(each, auxiliary, mask_BT=flat(mask_BT[:, None]))
+        by_name = {name: weights[:, index].reshape(shape) for index, name in enumerate(channels)}
+        return reader.reshape(*shape, -1), weights_BCH, by_name
+
+    @nn.nowrap
+    def loss(self, logits_BC: jax.Array, labels_BC: jax.Array, mask_BC: jax.Array) -> jax.Array:
+        listwise = listwise_loss(logits_BC, labels_BC, mask=mask_BC)
+        return (1 - self.pointwise) * listwise + self.pointwise * super().loss(logits_BC, labels_BC, mask_BC)

@@ -111,7 +111,7 @@ def main() -> None:
     flags = ["--config=dan", *(f"--config.{key}={value}" for key, value in _SETTINGS.items())]
     with tempfile.TemporaryDirectory() as scratch:
         unbroken, broken, inside = _finish(flags, Path(scratch, "unbroken")), Path(scratch, "broken"), 0
-        for step in np.sort(rng.integers(_STEPS * 0.8, size=arguments.kills)):
+        for step in np.sort(rng.integers(_STEPS * 4 // 5, size=arguments.kills)):
             moment = rng.choice(["starting", "training", "saving"], p=[0.2, 0.4, 0.4])
             _kill(flags, broken, moment, step, rng)
             inside += moment != "starting" and is_saving(broken)

@@ -61,7 +61,7 @@ def default_config(model: str, **model_settings: Any) -> ConfigDict:
         "batch_size": 256,
         "neighbours": 1,
         "learning_rate": 1e-3,
-        "average": 0,  # steps; 0: the latest parameters
+        "average": 100,  # steps; 0: the latest parameters
         "dtype": "float32",
         "eval_every": 200,
         "select_by": "group_auc",

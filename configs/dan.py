@@ -45,5 +45,5 @@ def get_config() -> ConfigDict:
         unknown_rate=0.05,
     )
     config.data.negatives_per_click = 3
-    config.train.update(average=100, eval_every=100, patience=4)
+    config.train.update(neighbours=4, eval_every=100, patience=3)
     return config

@@ -17,6 +17,6 @@ def get_config() -> ConfigDict:
     config.data.update(valid_start="", test_start="")
     for section in (config.data, config.eval):
         section.update(negatives="uniform", negatives_per_click=1)
-    config.train.update(batch_size=256, select_by="auc")
+    config.train.update(batch_size=256, neighbours=1, eval_every=500, patience=5, select_by="auc")
     config.eval.threshold = 0.5
     return config

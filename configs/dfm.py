@@ -13,7 +13,7 @@ FIELDS = {
     "features": "dfm",
     "without": (),
     "l2": 1e-3,
-    "embedding_l2": 2e-3,
+    "embedding_l2": 2e-4,  # a tenth of the paper's; docs/dfm.md says why
     "scale": 0.05,
     "id_scale": 0.01,
     "unknown_rate": 0.02,
@@ -28,6 +28,7 @@ def field_config(model: str, **model_settings: Any) -> ConfigDict:
     config.data.history = 50
     config.data.history_days = 90.0
     config.data.entities = 10
+    config.data.negatives_per_click = 7
     config.train.batch_size = 1024
     return config
 

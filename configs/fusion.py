@@ -28,5 +28,5 @@ def get_config() -> ConfigDict:
         pointwise=0.1,
     )
     config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0)
-    config.train.update(learning_rate=2e-3, average=200)
+    config.train.update(learning_rate=2e-3, average=200, eval_every=50, patience=8)
     return with_negatives(config, 15, clicks=64)

@@ -52,7 +52,18 @@ class Inception(nn.Module):
             MLP((self.dim,) * depth, self.activation, self.dtype)(joined) if depth else sum(fields[1:], fields[0])
             for depth in self.depths
         ]
-        return nn.Dense(self.dim, use_bias=False, dtype=self.dtype, name="projection")(jnp.concatenate(branches, -1))
+        projection = nn.Dense(
+            self.dim, use_bias=False, kernel_init=self._first_projection, dtype=self.dtype, name="projection"
+        )
+        return projection(jnp.concatenate(branches, -1))
+
+    @nn.nowrap
+    def _first_projection(self, key: jax.Array, shape: tuple[int, int], dtype: Any) -> jax.Array:
+        """Mostly the depth-0 branch as it is, so that every tower starts in one space and like fields match."""
+        random = nn.initializers.lecun_normal()(key, shape, dtype)
+        if 0 not in self.depths:
+            return random
+        return 0.15 * random + jnp.concatenate([jnp.eye(self.dim) * (depth == 0) for depth in self.depths])
 
 
 class PairNetwork(nn.Module):

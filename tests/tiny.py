@@ -24,13 +24,16 @@ _SMALL = {
     "model.type_dim": 8,
     "model.news_dim": 16,
     "model.filters": 2,
+    "model.hidden": (8,),
+    "model.trees": 20,
+    "model.min_leaf": 10,
 }
 
 
 def settings(name, path, **changes):
     """By dotted key. `changes` spell the dot as two underscores."""
     known = flatten(newsjax.load_config(name))
-    small = {key: value for key, value in _SMALL.items() if key in known}
+    small = {key: value for key, value in _SMALL.items() if type(known.get(key)) is type(value)}
     return small | {"data.path": str(path)} | {key.replace("__", "."): value for key, value in changes.items()}
 
 

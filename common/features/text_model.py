@@ -51,7 +51,7 @@ class TextModel:
         tokenizer, session = self._loaded
         cut = _module("tokenizers").Truncation(_MOST_TOKENS)
         tokens = [one.ids for one in tokenizer.encode_batch(list(texts), padding=None, truncation=cut)]
-        lengths, encoded = np.array([len(one) for one in tokens]), {}
+        lengths, encoded = np.array([len(one) for one in tokens]), dict[str, bytes]()
         for length in np.unique(lengths):
             same = np.flatnonzero(lengths == length)
             for rows in np.split(same, range(_BATCH, len(same), _BATCH)):

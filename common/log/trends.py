@@ -60,7 +60,8 @@ class Trend:
 
     def __init__(self, clock: Clock, channel: str, half_lives: Sequence[int]) -> None:
         self._clock, self._channel = clock, channel
-        self._tally = Tally(*clock.article_events(channel), half_lives)
+        item, time = clock.article_events(channel)
+        self._tally = Tally(item, time, half_lives)
 
     def at(self, item: np.ndarray, time: np.ndarray) -> np.ndarray:
         """[len(item), half-lives] float32. Ages run to the horizon, so a frozen count holds until the next release."""

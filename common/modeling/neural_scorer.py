@@ -77,7 +77,7 @@ class NeuralScorer(Scorer):
             channels = jax.tree.map(
                 lambda one, real=real: np.broadcast_to(one, real.shape)[real], scores.channel_weights
             )
-            parts.append(Reasons(*attended, channels))
+            parts.append(Reasons(*attended)._replace(channel_weights=channels))
         return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts) if parts else Reasons()
 
     def user_vectors(self, requests: Requests) -> np.ndarray:

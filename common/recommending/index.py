@@ -4,6 +4,7 @@ import math
 import uuid
 import zlib
 from collections.abc import Callable
+from typing import Any
 
 import faiss
 import numpy as np
@@ -25,7 +26,7 @@ def build_index(vectors: np.ndarray, sample_queries: Callable[[], np.ndarray]) -
         exact.add(vectors)
         return exact
     lists = 2 * math.isqrt(count)
-    index = faiss.index_factory(width, f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(width, f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
     index.cp.niter, index.cp.max_points_per_centroid = 10, 64
     index.train(vectors)
     index.add(vectors)

@@ -25,7 +25,7 @@ def parse(argv: list[str]) -> dict[str, str]:
             changes[key] = value if equals else words.pop(0) if words and not words[0].startswith("--") else "true"
         else:
             rest.append(word)
-    flags.FLAGS.verbosity = logging.WARNING  # Orbax's own news would drown ours
+    logging.set_verbosity(logging.WARNING)  # Orbax's own news would drown ours
     LOG.addHandler(StreamHandler())
     LOG.setLevel("INFO")
     LOG.propagate = False

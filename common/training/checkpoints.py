@@ -125,7 +125,7 @@ def _checksum(tree: Any) -> int:
     """Orbax restores flipped bits without a word."""
     checksum = 0
     for leaf in jax.tree.leaves(tree):
-        checksum = zlib.crc32(np.ascontiguousarray(leaf), checksum)
+        checksum = zlib.crc32(np.ascontiguousarray(leaf).data, checksum)
     return checksum
 
 

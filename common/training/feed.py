@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -45,7 +45,7 @@ class Feed:
         self._most = np.array([len(dataset.log.items), *tables])
         self._layouts: dict[int, Layout] = {}
 
-    def steps(self, start: int, stop: int, signal: Callable[[], int]) -> Iterator[tuple[np.ndarray, Layout, int]]:
+    def steps(self, start: int, stop: int, signal: Callable[[], int]) -> Generator[tuple[np.ndarray, Layout, int]]:
         """Each step's buffer and layout, and the greatest `signal()` on any host, so that all stop together."""
         workers = max(1, min(4, (os.cpu_count() or 1) // 4))
         with ThreadPoolExecutor(workers) as pool:

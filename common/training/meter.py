@@ -10,6 +10,8 @@ _LOG_SECONDS = 30
 
 
 class _Lines(tqdm):
+    disable: bool
+
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         print(self, file=sys.stderr, flush=True)
 

@@ -50,8 +50,8 @@ def initial_weights(model: Model, features: Features, example: Shard, seed: int)
     return Weights(jax.device_get(compiled(_key(seed))), tables)
 
 
-def initial_state(weights: Weights, average: int = 0) -> State:
-    def zeros(like: Any) -> np.ndarray:
+def initial_state(weights: Weights, average: int) -> State:
+    def zeros(like: Any) -> Any:
         return np.zeros(like.shape, like.dtype)
 
     dense = jax.tree.map(zeros, jax.eval_shape(optax.scale_by_adam().init, weights.params))
@@ -59,7 +59,7 @@ def initial_state(weights: Weights, average: int = 0) -> State:
     return State(weights, Optimizer(dense, moments, jax.tree.map(np.copy, weights.params) if average else {}))
 
 
-def make_step(model: Model, average: int = 0) -> Callable[[State, np.ndarray, Layout], tuple[State, jax.Array]]:
+def make_step(model: Model, average: int) -> Callable[[State, np.ndarray, Layout], tuple[State, jax.Array]]:
     """The update takes a replicated state, which it uses up, and also returns (summed loss, samples)."""
     specs, l2 = model.needs().tables, model.weight_l2()
 

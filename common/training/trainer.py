@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -175,7 +175,7 @@ def _signals() -> Iterator[Callable[[], int]]:
 
     A second SIGTERM does not, since wrappers such as `timeout` send it to both the process and its group.
     """
-    received, earlier = [0], {}
+    received, earlier = [0], dict[int, Any]()
 
     def hold(number: int, _: object) -> None:
         received.append(number)
@@ -188,5 +188,5 @@ def _signals() -> Iterator[Callable[[], int]]:
     try:
         yield lambda: received[-1]
     finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
+        for held, handler in earlier.items():
+            signal.signal(held, handler)

@@ -23,5 +23,5 @@ def text_config(model: str, **model_settings: Any) -> ConfigDict:
     config = default_config(model, **TOKENS, dim=300, query_dim=200, dropout=0.2, objective="softmax", **model_settings)
     config.data.history = 50
     config.data.title_words = 20
-    config.train.learning_rate = 3e-4
+    config.train.learning_rate = 1e-3  # the papers' 1e-4 goes with GloVe vectors and millions of clicks
     return with_negatives(config, 4, clicks=64)

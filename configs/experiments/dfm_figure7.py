@@ -12,11 +12,11 @@ from configs.experiments.shared import (
 
 EXPERIMENT = Experiment(
     title="DFM, Figure 7",
-    about="L2 is the network's lambda, and the embeddings' is twice it, as in the paper's best settings. No run stops "
+    about="L2 is the network's lambda, and the embeddings' is a fifth of it, as in configs/dfm.py. No run stops "
     "early, so that overfitting shows.",
     settings={**POOLED_AUC, "train.steps": 2000, "train.patience": 0, "train.eval_every": 100},
     rows=[
-        Row("DFM", "dfm", {"model.l2": l2, "model.embedding_l2": 2 * l2}, at={"L2": l2}) for l2 in (1e-4, 1e-3, 1e-2)
+        Row("DFM", "dfm", {"model.l2": l2, "model.embedding_l2": l2 / 5}, at={"L2": l2}) for l2 in (1e-4, 1e-3, 1e-2)
     ],
     tuning=LEARNING_RATES,
     metrics=DFM_METRICS,

@@ -14,7 +14,7 @@ from common.readers import demo
 from common.training import checkpoints
 from tests import tiny
 
-LEARNING = {"train__steps": 150, "train__eval_every": 150, "train__batch_size": 128, "train__learning_rate": 0.003}
+LEARNING = {"train__steps": 300, "train__eval_every": 300, "train__batch_size": 256, "train__learning_rate": 0.01}
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ from tests import jobs
 
 def state_of(seed, rows=5000):
     table = np.random.default_rng(seed).standard_normal((rows, 8), np.float32)
-    return initial_state(Weights({"bias": np.float32([seed])}, {"word": table}))
+    return initial_state(Weights({"bias": np.float32([seed])}, {"word": table}), average=0)
 
 
 @pytest.fixture

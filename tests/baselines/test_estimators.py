@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from baselines.gbdt import columns_of, overlap
+from baselines.trending import Trending
+from common.log.splits import HOUR
+from tests.logs import START, asking, dataset_of, log_of
+
+READS = [("u", "a", START), ("v", "a", START + HOUR), ("v", "b", START + 2 * HOUR), ("w", "c", START + 3 * HOUR)]
+
+
+def offered(user):
+    return asking(user, START + 3 * HOUR).offering(np.array([0, 3]), np.array([2, 3, 4]))
+
+
+def test_trending_is_the_log_of_decayed_earlier_reads():
+    features = dataset_of(log_of(READS)).features
+    scores = Trending(features.schema, 1.0, "auto").load(features, None).score(offered(1))
+    assert np.exp(scores) - 0.01 == pytest.approx([1 / 8 + 1 / 4, 1 / 2, 0], abs=1e-6)
+
+
+def test_overlap_counts_shared_values_and_never_padding_or_unknown():
+    values = np.array([[0, 0], [0, 0], [5, 6], [5, 1], [7, 1], [6, 5]])
+    histories = np.array([[2, 3], [4, 0], [0, 0]])
+    found = overlap(values, histories, np.array([0, 0, 1, 1, 2]), np.array([5, 4, 3, 4, 5]))
+    assert found.tolist() == [3 / 2, 0, 0, 1, 0]
+
+
+def test_the_trees_see_a_title_as_its_overlap_with_the_history():
+    table, categorical = columns_of(dataset_of(log_of(READS)).features, offered(2))
+    # Titles are "about a" and so on; v has read a and b; training saw only a.
+    assert table[:, 0].tolist() == [1.5, 1.0, 1.0] and not categorical

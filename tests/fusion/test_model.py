@@ -1,0 +1,67 @@
+import jax
+import numpy as np
+import pytest
+
+import newsjax
+from common.batches.batch import Batch
+from common.errors import UserError
+from common.features.schema import Field, Schema
+from common.runs.models import build_model
+from fusion.model import ramps
+
+FIELDS = [Field("article.article_id", "univalent", 1, "article"), Field("article.title", "multivalent", 2, "word")]
+FIELDS += [Field("context.hour", "univalent", 1, "hour"), Field("candidate.signals", "continuous", 3)]
+SCHEMA = Schema(tuple(FIELDS), ("news", "search"), 4)
+RNG = np.random.default_rng(0)
+TABLES = {name: jax.numpy.array(RNG.normal(size=(9, 8)), np.float32) for name in ("word", "hour")}
+ARTICLES = {"article.title": np.vstack([[0, 0], RNG.integers(1, 9, (7, 2))])}
+BATCH = Batch(
+    {"context.hour": np.array([[2], [3]])},
+    {"news": np.array([[2, 3, 4, 5], [0, 0, 0, 0]]), "search": np.array([[0, 0, 0, 0], [6, 0, 0, 0]])},
+    {},
+    np.array([[6, 7], [6, 7]]),
+    {"candidate.signals": RNG.random((2, 2, 3), np.float32)},
+)
+
+
+def fusion(**changes):
+    changes = {"dim": 8, "content": 1.0, "sequence": 2, **changes}
+    return build_model(newsjax.load_config("fusion", {f"model.{k}": v for k, v in changes.items()}), SCHEMA)
+
+
+def scores(model, batch=BATCH):
+    return jax.jit(lambda: model.init_with_output(jax.random.key(0), TABLES, ARTICLES, batch, train=False)[0])()
+
+
+def test_absent_channels_weigh_nothing_and_attention_follows_the_candidate():
+    found = scores(fusion())
+    weights = {name: np.asarray(one) for name, one in found.channel_weights.items()}
+    assert {name for name, one in weights.items() if one[0].all()} == {"news", "attention", "sequence"}
+    assert weights["search"].tolist() == [[0, 0], [1, 1]]
+    np.testing.assert_allclose(sum(weights.values()), 1, rtol=1e-6)
+    assert np.ptp(found.history_weights[0], axis=0).max() > 1e-4
+
+
+def test_only_the_sequence_channel_knows_the_order_and_only_of_the_latest_reads():
+    def changes(model, order):
+        history = BATCH.history | {"news": BATCH.history["news"][:, order]}
+        return abs(scores(model, BATCH._replace(history=history)).logits - scores(model).logits).max() > 1e-5
+
+    assert changes(fusion(), [0, 1, 3, 2])
+    assert not changes(fusion(), [1, 0, 2, 3]) and not changes(fusion(sequence=0), [0, 1, 3, 2])
+
+
+def test_the_loss_mixes_softmax_and_log_loss_over_real_candidates():
+    logits, labels, mask = np.float32([[1, 0, 50]]), np.array([[1.0, 0, 0]]), np.array([[True, True, False]])
+    plain = 0.75 * np.log1p(np.exp(-1)) + 0.25 * (np.log1p(np.exp(-1)) + np.log(2))
+    assert fusion(pointwise=0.25).loss(logits, labels, mask) == pytest.approx(plain)
+
+
+def test_ramps_fill_one_after_another():
+    np.testing.assert_allclose(ramps(np.array([0.0, 0.8, 3.0]), 4), [[0, 1, 1], [0, 0.5, 1], [0, 0, 1], [0, 0, 1]])
+
+
+@pytest.mark.parametrize("changes", [{"pointwise": 2.0}, {"hidden": ()}, {"sequence": -1}, {"dropout": 1.0}])
+def test_a_bad_setting_is_named(changes):
+    with pytest.raises(UserError, match=f"model.{next(iter(changes))} is"):
+        fusion(**changes).needs()

@@ -1,0 +1,59 @@
+"""The command line, as users call it."""
+
+import json
+import zipfile
+
+import pytest
+
+from tests import tiny
+from tests.runs.test_run import write_mind
+
+
+def imported(result):
+    return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines() if line.startswith("import time")}
+
+
+@pytest.mark.parametrize("flag", ["--help", "--wrokdir=x", "--config.train.stepz=1"])
+def test_help_and_mistakes_answer_without_jax(flag):
+    result = tiny.launch("--config=dan", flag, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "absl" in imported(result) and not {"jax", "polars"} & imported(result)
+    assert "--mode=sweep" in result.stdout if flag == "--help" else result.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "--mode=train needs --config"),
+        ("--config=dna", "There is no config `dna`"),
+        ("--config=comparison", "--mode=sweep"),
+        ("--config=dan --config.train.stepz=1", "Did you mean `train.steps`?"),
+        ("--config=dan --config.train.steps=many", "train.steps takes a value like"),
+        ("--config=dan --data=log", "Use --config.data.path"),
+        ("--config=dan --mode=prepare --config.data.path=nowhere", "nowhere"),
+        ("--config=dan --mode=prepare --config.data.signals=luck", "data.signals names `luck`"),
+        ("--mode=eval --workdir=run --config.seed=1", "takes its settings from the workdir"),
+        ("--mode=eval --workdir=run", "is not a workdir"),
+        ("--mode=recommend --workdir=run --user=a --all_users", "exactly one of"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_writes_nothing(flags, message, tmp_path):
+    result = tiny.launch(*flags.split(), cwd=tmp_path)
+    assert result.returncode == 1 and not result.stdout and not list(tmp_path.iterdir())
+    assert message in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_a_mind_log_from_training_to_a_submission(tmp_path):
+    def launch(*flags):
+        result = tiny.launch(*flags, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    write_mind(tmp_path / "mind")
+    trained = launch(*tiny.flags("baselines/trending", "mind"))
+    workdir = f"--workdir={trained['workdir']}"
+    assert trained["workdir"].startswith(str(tmp_path / "runs" / "trending-"))
+    assert launch("--mode=eval", workdir)["test"] == trained["test"]
+    launch("--mode=predict", workdir, "--requests=mind/dev/behaviors.tsv", "--output=submission.zip")
+    lines = zipfile.ZipFile(tmp_path / "submission.zip").read("prediction.txt").decode().splitlines()
+    assert [sorted(json.loads(line.split()[1])) for line in lines] == [[1, 2, 3, 4, 5]] * 40
+    assert len(launch("--mode=recommend", workdir, "--history=N1,N2", "--k=3")["recommendations"]) == 3

@@ -27,7 +27,7 @@ from common.runs.models import build_model
 from common.runs.run import dataset_of
 from common.runs.training import new_record
 from common.training.feed import Feed
-from common.training.step import initial_state, initial_weights, make_step
+from common.training.step import Running, initial_state, initial_weights, make_step
 
 CANDIDATES = 40
 
@@ -46,7 +46,7 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     dataset = dataset_of(record, model, log)
     feed, step = Feed(dataset), make_step(model, config.train.average)
     weights = initial_weights(model, dataset.features, feed.example, config.seed)
-    state = devices.replicate(initial_state(weights, config.train.average))
+    state = devices.replicate(Running.of(initial_state(weights, config.train.average)))
     inputs, running, layouts = feed.steps(0, sys.maxsize, lambda: 0), deque[jax.Array](), set()
 
     def train() -> None:
@@ -62,7 +62,7 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     trained = rate(train, samples, wait=lambda: jax.block_until_ready(state))
 
     scorer = NeuralScorer(model, dataset.features, 0.0, logged_position=False)
-    scorer.load(state.weights)
+    scorer.load(devices.on_local_devices(Running.weights)(state))
     chunks = [_requests(dataset, feed, number) for number in range(4)]
     for chunk in chunks:  # encodes the articles, as the peers do before their clock starts
         scorer.score(chunk)

@@ -1,7 +1,7 @@
 """A log under a protocol: which clicks are targets, and what each is set against."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from ml_collections import ConfigDict
@@ -18,6 +18,7 @@ from common.readers.tables import UNTIMED_END
 from common.readers.times import format_time
 
 _CHUNK = 16_384  # requests; evaluation's negatives are drawn a chunk at a time, so this is part of the protocol
+_BLOCK = 1 << 18
 
 
 class Dataset:
@@ -33,9 +34,18 @@ class Dataset:
     def impression_rows(self, part: int) -> np.ndarray:
         return np.flatnonzero(self.log.impressions.labelled & (self.split.impression_parts(self.log) == part))
 
-    def read_rows(self, part: int) -> np.ndarray:
-        """First reads with enough history."""
-        return np.flatnonzero(self._eligible_reads & (self._read_parts == part))
+    def read_rows(self, part: int, source: str) -> np.ndarray:
+        """First reads with enough history, to be set against negatives from `source`.
+
+        Against live articles, a read of one that was not live is no target: being stale would give it away.
+        """
+        rows, clicks = np.flatnonzero(self._eligible_reads & (self._read_parts == part)), self.log.clicks
+        if source != "live" or not is_timed(clicks.time[rows]).any():
+            return rows
+        blocks = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
+        return np.concatenate(
+            [one[self.live.holds(clicks.item[one], clicks.time[one]) | ~is_timed(clicks.time[one])] for one in blocks]
+        )
 
     def impressions(self, rows: np.ndarray) -> Requests:
         shown = self.log.impressions
@@ -65,7 +75,10 @@ class Dataset:
     def evaluation_rows(self, part: int | None, since: int | None = None, until: int | None = None) -> np.ndarray:
         """The targets of a part, or with None those of any part, in [since, until)."""
         logged, settings = self.evaluation_negatives == "logged", self.config.eval
-        shown, select = self.log.impressions, self.impression_rows if logged else self.read_rows
+        shown, select = (
+            self.log.impressions,
+            self.impression_rows if logged else partial(self.read_rows, source=self.evaluation_negatives),
+        )
         rows = np.sort(np.concatenate([select(one) for one in (range(3) if part is None else [part])]))
         if not logged and has_logged_negatives(self.log):
             rows = rows[self.log.reads.in_impression[rows]]  # the rest are published histories
@@ -98,6 +111,8 @@ class Dataset:
             f"The {PART_NAMES[part]} split has no click to set against a non-click. The log {span}; validation starts: "
             f"{starts['valid_start']}; test starts: {starts['test_start']}. Move data.valid_start or data.test_start, "
             f"or set one to `none`.{f' Or lower data.min_history from {least}.' if least else ''}"
+            + " Against `live` negatives, a click counts only if its article was published, shown or read in the "
+            "data.live_days before it." * ("live" in (self.training_negatives, self.evaluation_negatives))
         )
 
     def live_articles(self, time: int) -> np.ndarray:

@@ -23,14 +23,15 @@ class Sampler:
         self.negatives = config.data.negatives_per_click
         self.clicks = config.train.batch_size // (1 + self.negatives)
 
-        shown, reads = log.impressions, dataset.read_rows(TRAIN)
         logged = dataset.training_negatives == "logged"
+        self._source = "live" if logged else dataset.training_negatives
+        shown, reads = log.impressions, dataset.read_rows(TRAIN, self._source)
         rows = dataset.impression_rows(TRAIN) if logged else np.zeros(0, np.int64)
         candidates, _ = spans(shown.offsets[rows], shown.offsets[rows + 1])
         self._logged = candidates[shown.clicked[candidates]]
         if has_logged_negatives(log):
             reads = reads[np.where(log.reads.in_impression[reads], not logged, config.data.history_targets)]
-        self._reads, self._source = reads, "live" if logged else dataset.training_negatives
+        self._reads = reads
         self.targets = len(self._logged) + len(self._reads)
         if not self.targets:
             raise dataset.empty_part(TRAIN)

@@ -11,7 +11,8 @@ import polars as pl
 
 from common.log.clock import Clock
 from common.log.log import PADDING
-from common.log.ragged import bisect, row_numbers, spans
+from common.log.ragged import bisect, offsets_of, row_numbers, spans
+from common.log.splits import NEVER
 
 
 class Pool(Protocol):
@@ -24,6 +25,7 @@ class LivePool:
     def __init__(self, clock: Clock, window: int) -> None:
         self._width = max(window // 4, 1)
         item, start, end = self._lives(clock, window)
+        self._of_item = offsets_of(np.bincount(item, minlength=len(clock.log.items))), start, np.append(end, -NEVER)
         # Each life is listed in every slice of time that it touches, so a draw looks at one short list.
         first = np.maximum(start, clock.span[0] - window) // self._width
         slices, offsets = spans(first, np.maximum(end // self._width + 1, first))
@@ -33,7 +35,7 @@ class LivePool:
         self._item, self._start, self._end = item[life], start[life], end[life]
 
     def _lives(self, clock: Clock, window: int) -> list[np.ndarray]:
-        """Disjoint spells in which an article is live: item, first time and last time."""
+        """Disjoint spells in which an article is live, in order: item, first time and last time."""
         spells = pl.concat(
             pl.DataFrame({"item": item, "time": time, "known": known})
             .lazy()
@@ -48,6 +50,7 @@ class LivePool:
             .sort("item", "start")
             .group_by("item", life=gap.cum_sum())
             .agg(pl.col("start").min(), pl.col("end").max())
+            .sort("item", "start")
         )
         return [lives[name].to_numpy() for name in ("item", "start", "end")]
 
@@ -58,6 +61,12 @@ class LivePool:
     def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
         start, stop = self._begun(time)
         return _pick(self._item, start, stop, chance) * (_pick(self._end, start, stop, chance) >= time[:, None])
+
+    def holds(self, item: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """Whether each article is live at its time."""
+        offsets, start, end = self._of_item
+        life = bisect(start, offsets[item], offsets[item + 1], time + 1) - 1
+        return (life >= offsets[item]) & (end[life] >= time)
 
     def at(self, time: int) -> np.ndarray:
         """Every live article, sorted."""

@@ -1,6 +1,10 @@
-"""Lazy Adam: an update that reads and writes only the embedding rows that a step touched."""
+"""Lazy Adam: an update that reads and writes only the embedding rows that a step touched.
 
-from typing import NamedTuple
+A row lies beside its two moments, in a table [rows, 3 * width]. Rows are scattered over memory, and finding one costs
+more than reading it.
+"""
+
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,13 +13,13 @@ import optax
 from common.log.log import PADDING
 
 
-class Moments(NamedTuple):
-    first: jax.Array
-    second: jax.Array
-
-
 def gather(table: jax.Array, ids: jax.Array) -> jax.Array:
-    return table.at[ids].get(mode="promise_in_bounds")
+    return table.at[ids].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def embeddings(table: Any) -> Any:
+    """Without the moments."""
+    return table[..., : table.shape[-1] // 3]
 
 
 def sum_repeats(ids: jax.Array, gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -25,27 +29,14 @@ def sum_repeats(ids: jax.Array, gradient: jax.Array) -> tuple[jax.Array, jax.Arr
 
 
 def lazy_adam(
-    table: jax.Array,
-    moments: Moments,
-    ids: jax.Array,
-    gradient: jax.Array,
-    *,
-    step: jax.Array,
-    learning_rate: jax.Array,
-    l2: float,
-) -> tuple[jax.Array, Moments]:
+    table: jax.Array, ids: jax.Array, gradient: jax.Array, *, step: jax.Array, learning_rate: jax.Array, l2: float
+) -> jax.Array:
     """Adam on the rows `ids`, which are distinct but for PADDING, whose row stays zero.
 
     The moments of other rows do not decay, and bias correction goes by `step`, the number of earlier updates.
     """
-    rows = gather(table, ids)
+    rows, *moments = jnp.split(gather(table, ids), 3, -1)
     gradient = jnp.where((ids != PADDING)[:, None], gradient + l2 * rows, 0)
-    state = optax.ScaleByAdamState(step, gather(moments.first, ids), gather(moments.second, ids))
-    direction, state = optax.scale_by_adam().update(gradient, state)
-
-    def put(whole: jax.Array, new: jax.Array) -> jax.Array:
-        return whole.at[ids].set(new, mode="promise_in_bounds")
-
-    return put(table, rows - learning_rate * direction), Moments(
-        put(moments.first, state.mu), put(moments.second, state.nu)
-    )
+    direction, state = optax.scale_by_adam().update(gradient, optax.ScaleByAdamState(step, *moments))
+    updated = jnp.concatenate([rows - learning_rate * direction, state.mu, state.nu], -1)
+    return table.at[ids].set(updated, mode="promise_in_bounds", wrap_negative_indices=False)

@@ -15,20 +15,43 @@ from common.modeling import devices
 from common.modeling.model import Model
 from common.modeling.neural_scorer import Weights
 from common.training.packing import Layout, unpack
-from common.training.rows import Moments, gather, lazy_adam, sum_repeats
+from common.training.rows import embeddings, gather, lazy_adam, sum_repeats
 
 _TABLES = 3  # a stream of the seed
 
 
 class Optimizer(NamedTuple):
     params: optax.OptState
-    tables: Mapping[str, Moments]
+    tables: Mapping[str, Any]  # both moments of each row, side by side
     latest: Any  # under train.average, the parameters that the steps move; the weights then hold their average
 
 
 class State(NamedTuple):
+    """As a checkpoint holds it, so that the weights can be read alone."""
+
     weights: Weights
     optimizer: Optimizer
+
+
+class Running(NamedTuple):
+    """The state as the steps hold it, with each row beside its moments."""
+
+    params: Any
+    tables: Mapping[str, Any]
+    moments: optax.OptState
+    latest: Any
+
+    @classmethod
+    def of(cls, state: State) -> "Running":
+        (params, tables), (moments, of_rows, latest) = state
+        return cls(params, {name: np.hstack([tables[name], of_rows[name]]) for name in tables}, moments, latest)
+
+    def weights(self) -> Weights:
+        return Weights(self.params, {name: embeddings(table) for name, table in self.tables.items()})
+
+    def state(self) -> State:
+        of_rows = {name: table[:, table.shape[1] // 3 :] for name, table in self.tables.items()}
+        return State(self.weights(), Optimizer(self.moments, of_rows, self.latest))
 
 
 def initial_weights(model: Model, features: Features, example: Shard, seed: int) -> Weights:
@@ -55,17 +78,16 @@ def initial_state(weights: Weights, average: int) -> State:
         return np.zeros(like.shape, like.dtype)
 
     dense = jax.tree.map(zeros, jax.eval_shape(optax.scale_by_adam().init, weights.params))
-    moments = {name: Moments(zeros(table), zeros(table)) for name, table in weights.tables.items()}
+    moments = {name: np.zeros((len(one), 2 * one.shape[1]), one.dtype) for name, one in weights.tables.items()}
     return State(weights, Optimizer(dense, moments, jax.tree.map(np.copy, weights.params) if average else {}))
 
 
-def make_step(model: Model, average: int) -> Callable[[State, np.ndarray, Layout], tuple[State, jax.Array]]:
+def make_step(model: Model, average: int) -> Callable[[Running, np.ndarray, Layout], tuple[Running, jax.Array]]:
     """The update takes a replicated state, which it uses up, and also returns (summed loss, samples)."""
     specs, l2 = model.needs().tables, model.weight_l2()
 
-    def step(state: State, buffer: jax.Array, layout: Layout) -> tuple[State, jax.Array]:
-        (kept, tables), optimizer = state
-        params = optimizer.latest if average else kept
+    def step(state: Running, buffer: jax.Array, layout: Layout) -> tuple[Running, jax.Array]:
+        params, tables = state.latest if average else state.params, dict(state.tables)
         (seed, number, learning_rate), shard = unpack(buffer, layout)
         key = jax.random.fold_in(jax.random.fold_in(_key(seed), number), jax.lax.axis_index(devices.AXIS))
         mask_BC = shard.batch.candidates != PADDING
@@ -77,31 +99,28 @@ def make_step(model: Model, average: int) -> Callable[[State, np.ndarray, Layout
             scores: Any = model.apply(variables, rows, shard.articles, shard.batch, train=True, rngs=rngs)
             return model.loss(scores.logits, labels_BC, mask_BC) / samples
 
-        rows = {name: gather(tables[name], ids) for name, ids in shard.rows.items()}
+        rows = {name: embeddings(gather(tables[name], ids)) for name, ids in shard.rows.items()}
         loss, (gradients, row_gradients) = jax.value_and_grad(own_loss, (0, 1))(params, rows)
         loss, gradients = jax.lax.psum((loss, gradients), devices.AXIS)
 
         gradients = jax.tree.map(lambda g, p: g + l2 * p if l2 and p.ndim > 1 else g, gradients, params)
-        directions, dense = optax.scale_by_adam().update(gradients, optimizer.params)
+        directions, moments = optax.scale_by_adam().update(gradients, state.moments)
         params = jax.tree.map(lambda p, direction: p - learning_rate * direction, params, directions)
 
-        new_tables, moments = {}, {}
         for name, ids in shard.rows.items():
             touched = ids, row_gradients[name]
             if jax.device_count() > 1:
                 touched = sum_repeats(*jax.lax.all_gather(touched, devices.AXIS, tiled=True))
-            new_tables[name], moments[name] = lazy_adam(
-                tables[name],
-                optimizer.tables[name],
-                *touched,
-                step=number,
-                learning_rate=learning_rate,
-                l2=specs[name].l2,
+            tables[name] = lazy_adam(
+                tables[name], *touched, step=number, learning_rate=learning_rate, l2=specs[name].l2
             )
+
+        totals = jnp.stack([loss * samples, samples])
+        if not average:
+            return Running(params, tables, moments, {}), totals
         # Early on, the window is the last fifth of the steps, so that the random start is soon forgotten.
-        kept = optax.incremental_update(params, kept, 1 / jnp.minimum(1 + number / 5, average)) if average else params
-        optimizer = Optimizer(dense, moments, params if average else {})
-        return State(Weights(kept, new_tables), optimizer), jnp.stack([loss * samples, samples])
+        mean = optax.incremental_update(params, state.params, 1 / jnp.minimum(1 + number / 5, average))
+        return Running(mean, tables, moments, params), totals
 
     return devices.on_all_devices(step, donate_argnums=0, static_broadcasted_argnums=2)
 

@@ -22,7 +22,7 @@ from common.training.feed import Feed
 from common.training.journal import Journal, profiled
 from common.training.meter import meter
 from common.training.progress import Progress
-from common.training.step import initial_state, make_step
+from common.training.step import Running, initial_state, make_step
 
 Validate = Callable[[Weights], Mapping[str, float]]
 _WARM_UP = 5  # steps before a profile starts
@@ -44,6 +44,7 @@ class Trainer:
     def __init__(self, model: Model, config: ConfigDict, weights: Weights, outputs: Outputs) -> None:
         self._settings, self._outputs = config.train, outputs
         self._step = make_step(model, config.train.average)
+        self._weights_of = devices.on_local_devices(Running.weights)
         state, self.progress = initial_state(weights, config.train.average), Progress()
         steps = checkpoints.saved_steps(outputs.checkpoints)
         if np.ptp(devices.from_every_host(np.array([max(steps, default=0)]))):
@@ -54,7 +55,7 @@ class Trainer:
             state = checkpoints.read_state(outputs.checkpoints, steps[-1], state)
             self.progress = checkpoints.read_progress(outputs.checkpoints, steps[-1])
             LOG.info("%s at step %d.", "Training has ended" if self.finished else "Resuming", steps[-1])
-        self._state, self._saved = devices.replicate(state), self.progress.step
+        self._state, self._saved = devices.replicate(Running.of(state)), self.progress.step
         self._running: list[jax.Array] = []
         self._journal: Journal | None = None
         self._saver = checkpoints.Saver(outputs.checkpoints, config.train.keep_checkpoints, config.train.eval_every)
@@ -123,7 +124,7 @@ class Trainer:
             progress.unlogged_loss, progress.unlogged_samples = 0.0, 0
         if validate and validating:
             try:
-                metrics = validate(self._state.weights)
+                metrics = validate(self._weights_of(self._state))
             except FloatingPointError:
                 raise self._diverged() from None
             self._record("valid", metrics, settings.select_by)
@@ -158,7 +159,7 @@ class Trainer:
             raise self._diverged()
         if self._journal:  # on the writer alone
             self._journal.flush()
-            self._saver.save(state, self.progress)
+            self._saver.save(state.state(), self.progress)
         self._saved = self.progress.step
 
     def _diverged(self) -> Diverged:

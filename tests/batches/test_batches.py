@@ -43,7 +43,7 @@ def test_an_epoch_holds_every_training_click(neighbours):
     sampler = Sampler(dataset)
     steps = -(-sampler.targets // neighbours) * neighbours
     seen = {(int(r.user[0]), int(items[0, 0])) for r, items in (drawn(sampler, step) for step in range(steps))}
-    assert len(seen) == sampler.targets == len(dataset.read_rows(TRAIN))
+    assert len(seen) == sampler.targets == len(dataset.read_rows(TRAIN, "live"))
 
 
 def test_a_batch_is_a_function_of_seed_and_step():
@@ -92,7 +92,7 @@ def test_the_papers_windows_stay_inside_a_session():
     rows = [("u", f"a{i:02}", START + i * HOUR, f"s{i // 5}") for i in range(40)]
     log = log_of(pl.DataFrame(rows, ["user_id", "article_id", "timestamp", "session_id"], orient="row"))
     dataset = dataset_of(log, data__min_history=3, data__within_session=True)
-    assert set(dataset.read_rows(TRAIN) % 5) == {3, 4}
+    assert set(dataset.read_rows(TRAIN, "uniform") % 5) == {3, 4}
 
 
 def titles(shards):
@@ -129,3 +129,18 @@ def test_packing_pads_and_keeps_every_array():
     for before, after in zip(jax.tree.leaves(shard), jax.tree.leaves(unpacked), strict=True):
         np.testing.assert_array_equal(after[: len(before)], before)
         assert not after[len(before) :].any()
+
+
+def test_a_read_that_staleness_would_give_away_is_no_target():
+    reads = [
+        ("u", "a", 0),
+        ("v", "a", 1),
+        ("w", "b", 2),
+        ("w", "a", 10),
+        ("x", "a", 11),
+        ("x", "b", 30),
+        ("y", "b", 31),
+    ]
+    dataset = dataset_of(log_of([(user, article, START + day * DAY) for user, article, day in reads]))
+    assert ((dataset.log.clicks.time[dataset.read_rows(TRAIN, "live")] - START) // DAY).tolist() == [1, 11]
+    assert len(dataset.read_rows(TRAIN, "uniform")) == 5

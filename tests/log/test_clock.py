@@ -68,6 +68,8 @@ def test_the_live_pool_is_what_was_read_within_the_window(feedback, window):
     for time, items in zip(TIMES, drawn, strict=True):
         live = sorted(set(known(events, clock, time)[0].filter(pl.col("timestamp") >= time - window)["article_id"]))
         assert names(log, pool.at(time)) == live == sorted(set(names(log, items)))
+        every = np.arange(len(log.items))
+        assert names(log, every[pool.holds(every, np.full(len(every), time))]) == live
 
 
 def test_publication_makes_an_article_live_just_after_it():

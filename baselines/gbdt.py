@@ -73,11 +73,8 @@ class GBDT(Estimator):
                 each = per_impression(scores.astype(np.float32), held.columns["label"], held.offsets, ())
                 return "group_auc", float(np.nanmean(each["group_auc"])), True
 
-            stopping["valid_sets"] = [
-                samples.create_valid(
-                    columns_of(dataset.features, held)[0], held.columns["label"], np.diff(held.offsets)
-                )
-            ]
+            rows, lengths = columns_of(dataset.features, held)[0], np.diff(held.offsets)
+            stopping["valid_sets"] = [samples.create_valid(rows, held.columns["label"], group=lengths)]
             stopping |= {"feval": merit, "callbacks": [lightgbm.early_stopping(50, verbose=False)]}
         (folder / "trees.txt").write_text(lightgbm.train(settings, samples, self.trees, **stopping).model_to_string())
         return len(table)

@@ -44,7 +44,8 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     model = build_model(config, record.schema)
     assert isinstance(model, Model), "only gradient models have steps"
     dataset = dataset_of(record, model, log)
-    feed, step = Feed(dataset), make_step(model, config.train.average)
+    feed = Feed(dataset)
+    step = make_step(model, config.train, feed.sampler.targets)
     weights = initial_weights(model, dataset.features, feed.example, config.seed)
     state = devices.replicate(Running.of(initial_state(weights, config.train.average)))
     inputs, running, layouts = feed.steps(0, sys.maxsize, lambda: 0), deque[jax.Array](), set()

@@ -61,6 +61,7 @@ def default_config(model: str, **model_settings: Any) -> ConfigDict:
         "batch_size": 256,
         "neighbours": 1,
         "learning_rate": 1e-3,
+        "prior": 0.0,  # L2 that fades as the log grows
         "average": 100,  # steps; 0: the latest parameters
         "dtype": "float32",
         "eval_every": 200,

@@ -15,7 +15,7 @@ def get_config() -> ConfigDict:
     config = field_config(
         "fusion.model.Fusion",
         without=("article.article_id",),
-        l2=1e-5,
+        l2=0.0,
         embedding_l2=1e-4,
         dim=32,
         attention=True,
@@ -28,5 +28,5 @@ def get_config() -> ConfigDict:
         pointwise=0.1,
     )
     config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0)
-    config.train.update(learning_rate=2e-3, average=200, eval_every=50, patience=8)
+    config.train.update(learning_rate=2e-3, prior=0.5, average=200, eval_every=50, patience=8)
     return with_negatives(config, 15, clicks=64)

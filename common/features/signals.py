@@ -15,10 +15,9 @@ from common.log.clock import SHOWN, Clock
 from common.log.log import PADDING, PAGES
 from common.log.ragged import reversed_ends
 from common.log.requests import Requests
-from common.log.splits import DAY, HOUR, NEVER, is_timed
-from common.log.trends import Tally, Trend
+from common.log.splits import DAY, HOUR, MINUTE, NEVER, is_timed
+from common.log.trends import Tally, Trend, decay
 
-MINUTE = 60_000
 HALF_LIVES = (5 * MINUTE, 30 * MINUTE, 3 * HOUR, DAY, 7 * DAY)
 _OWN_HALF_LIVES = (30 * MINUTE, 7 * DAY)
 _OLDEST = 365 * DAY  # also stands for never
@@ -43,7 +42,10 @@ def sources(schema: Schema, groups: Sequence[str]) -> list[Source]:
         *(Source("habit", name, 6) for name in reading),
         *[Source("request", "", 3 + 2 * len(HALF_LIVES))] * schema.exposures,
         *(Source("reader", name, len(_OWN_HALF_LIVES) + 3) for name in counted),
-        *(Source("co_reading", name, 7 * len(co_reading.HALF_LIVES)) for name in reading),
+        *(
+            Source("co_reading", name, 10 * len(co_reading.HALF_LIVES) + 2 * len(co_reading.PACES) + 6)
+            for name in reading
+        ),
         *(Source("category", name, 2) for name in ("category", "subcategory") if f"article.{name}" in schema),
         *(Source(name, name, 6) for name in ("text", "taste") if "article.vector" in schema),
     ]
@@ -143,13 +145,22 @@ class Signals:
         return np.column_stack([2 * _amount(found.sums), *map(_recency, (found.since_first, found.since_last, idle))])
 
     def co_reading(self, channel: str, block: _Block) -> np.ndarray:
-        """How often the article was read beside the reader's latest, and the reader beside the article's latest."""
+        """The article's affinity with the reader's latest reads, and the reader's with the article's latest readers.
+
+        With them come the counts of first reads behind both, and how lately and by how busy readers it was read.
+        """
         articles = self._co_reading[channel].of_articles(block.requests)
         readers, ages = self._co_reading[channel].of_readers(block.requests)
-        readers, ages = np.sqrt(readers), ages.astype(np.float32)
-        fresh = [np.einsum("nkh,nk->nh", readers, np.exp2(np.maximum(-ages / one, -40))) for one in (HOUR, DAY)]
-        sums = [articles[:, 0], articles[:, :3].sum(1), articles.sum(1), readers[:, 0], readers.sum(1), *fresh]
-        return _amount(np.concatenate(sums, 1))
+        shares = (np.isfinite(ages) / np.maximum(np.isfinite(ages).sum(1, keepdims=True), 1)).astype(np.float32)
+        weights = np.stack([shares, *(decay(ages, one) for one in (10 * MINUTE, 3 * HOUR, 3 * DAY))], 1)
+        affinities = [
+            *(part for one in (articles, readers) for part in (one.cosines[:, 0], one.cosines.max(1))),
+            *(articles.cosines[:, :count].mean(1) for count in (3, co_reading.NEIGHBOURS)),
+            (weights @ readers.cosines).reshape(len(ages), -1),
+        ]
+        busy = np.log1p(readers.others) / 2
+        counts = [_amount(articles.own), _amount(readers.own / 2), busy[:, 0], (busy * shares).sum(1)]
+        return np.column_stack([_amount(4 * np.hstack(affinities)), *counts, _recency(ages[:, [0, 1, 3, 7]])])
 
     def category(self, column: str, block: _Block) -> np.ndarray:
         return shared_values(self._values[column], self._latest_reads(block), block.requests)

@@ -18,8 +18,13 @@ _MOST_READS, _AT_ONCE = 1_000_000, 50_000
 
 
 def fit_taste(log: Log, split: Split, vectors: Vectors) -> np.ndarray:
-    """An affine map [width + 1, at most 96] for `in_taste_space`, from the training part's first reads."""
+    """An affine map [width + 1, at most 96] for `in_taste_space`, from the training part's first reads.
+
+    Where most are published histories, it keeps to those: a model would overrate a map that had seen its own targets.
+    """
     kept = (split.read_parts(log) == TRAIN) & log.reads.first
+    if (histories := kept & ~log.reads.in_impression).sum() > kept.sum() / 2:
+        kept = histories
     reader, item = row_numbers(log.clicks.offsets)[kept], log.clicks.item[kept]
     reader = np.cumsum(changes(reader))
     sampled = reader % -(-max(len(item), 1) // _MOST_READS) == 0

@@ -14,7 +14,8 @@ from common.readers.times import format_time
 TRAIN, VALID, TEST = 0, 1, 2
 PART_NAMES = ("training", "validation", "test")
 NEVER = 2**62
-HOUR = 3_600_000
+MINUTE = 60_000
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 HELD_SHARE = 0.1
 

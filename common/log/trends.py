@@ -51,7 +51,7 @@ class Tally:
             last = np.searchsorted(self._codes, number << 32 | np.searchsorted(self._times, horizon)) - 1
             since_first[found] = horizon - self._first[number]
             since_last[found] = horizon - self._times[self._codes[last] & _LOW]
-            sums[found] = self._sums.take(last, 0) * _decay(since_last[found, None], self._half_lives)
+            sums[found] = self._sums.take(last, 0) * decay(since_last[found, None], self._half_lives)
         return Tallied(sums, since_first, since_last)
 
 
@@ -71,8 +71,8 @@ class Trend:
         return self._tally.before(item, self._clock.horizon(self._channel, time))
 
 
-def _decay(age: np.ndarray, half_lives: np.ndarray) -> np.ndarray:
-    """It stops short of subnormal numbers, which are slow."""
+def decay(age: np.ndarray, half_lives: np.ndarray | int) -> np.ndarray:
+    """2 ** -(age / half-life). It stops short of subnormal numbers, which are slow."""
     return np.exp2(np.maximum(-age / half_lives, -60))
 
 
@@ -82,12 +82,12 @@ def _numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distinct.astype(np.int64), place.astype(np.int64, copy=False)
 
 
-def _running_sums(weight: np.ndarray | float, decay: np.ndarray) -> np.ndarray:
-    """s[i] = weight[i] + decay[i] * s[i - 1], by doubling: no later event can change even the rounding of a sum."""
-    sums, reach = np.full_like(decay, weight), 1
-    while decay[reach:].any():
-        sums[reach:] += decay[reach:] * sums[:-reach]
-        decay[reach:] = decay[reach:] * decay[:-reach]
-        decay[decay < 1e-12] = 0  # subnormal numbers are slow
+def _running_sums(weight: np.ndarray | float, kept: np.ndarray) -> np.ndarray:
+    """s[i] = weight[i] + kept[i] * s[i - 1], by doubling: no later event can change even the rounding of a sum."""
+    sums, reach = np.full_like(kept, weight), 1
+    while kept[reach:].any():
+        sums[reach:] += kept[reach:] * sums[:-reach]
+        kept[reach:] = kept[reach:] * kept[:-reach]
+        kept[kept < 1e-12] = 0  # subnormal numbers are slow
         reach *= 2
     return sums

@@ -11,9 +11,10 @@ from common.features.features import Features
 from common.log.ids import rows_of
 from common.log.log import NOBODY, Log, Timeline
 from common.log.requests import Requests
+from common.log.splits import MINUTE
 from common.readers.tables import ALIAS
 
-_READING_GAP = 60_000  # a bare history is taken to have just been read, an article a minute
+_READING_GAP = MINUTE  # a bare history is taken to have just been read, an article a minute
 
 
 @dataclass(frozen=True)

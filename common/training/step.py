@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from ml_collections import ConfigDict
 
 from common.batches.shards import Shard
 from common.features.features import Features
@@ -82,9 +83,14 @@ def initial_state(weights: Weights, average: int) -> State:
     return State(weights, Optimizer(dense, moments, jax.tree.map(np.copy, weights.params) if average else {}))
 
 
-def make_step(model: Model, average: int) -> Callable[[Running, np.ndarray, Layout], tuple[Running, jax.Array]]:
-    """The update takes a replicated state, which it uses up, and also returns (summed loss, samples)."""
-    specs, l2 = model.needs().tables, model.weight_l2()
+def make_step(
+    model: Model, settings: ConfigDict, clicks: int
+) -> Callable[[Running, np.ndarray, Layout], tuple[Running, jax.Array]]:
+    """The update takes a replicated state, which it uses up, and also returns (summed loss, samples).
+
+    `settings` is `config.train`, and `clicks` the number of training targets.
+    """
+    specs, l2, average = model.needs().tables, model.weight_l2() + settings.prior / clicks, settings.average
 
     def step(state: Running, buffer: jax.Array, layout: Layout) -> tuple[Running, jax.Array]:
         params, tables = state.latest if average else state.params, dict(state.tables)

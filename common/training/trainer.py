@@ -43,7 +43,7 @@ class Trainer:
 
     def __init__(self, model: Model, config: ConfigDict, weights: Weights, outputs: Outputs) -> None:
         self._settings, self._outputs = config.train, outputs
-        self._step = make_step(model, config.train.average)
+        self._model = model
         self._weights_of = devices.on_local_devices(Running.weights)
         state, self.progress = initial_state(weights, config.train.average), Progress()
         steps = checkpoints.saved_steps(outputs.checkpoints)
@@ -70,6 +70,7 @@ class Trainer:
     def run(self, feed: Feed, validate: Validate | None) -> None:
         """Goes on with a run that has not `finished`."""
         settings, progress = self._settings, self.progress
+        step = make_step(self._model, settings, feed.sampler.targets)
         self._open_journal()
         progress.forget_closing_validation(settings.eval_every)
         first = progress.step
@@ -84,7 +85,7 @@ class Trainer:
             for buffer, layout, signalled in steps:
                 if settings.profile_steps and progress.step == profile_from and devices.is_writer():
                     profile.enter_context(profiled(self._outputs.tensorboard))
-                self._state, totals = self._step(self._state, buffer, layout)
+                self._state, totals = step(self._state, buffer, layout)
                 progress.step += 1
                 self._running.append(totals)
                 self._collect(leave=2)

@@ -108,9 +108,11 @@ def test_co_reading_counts_neighbours_in_both_directions():
         np.array([3, 2]), np.full(2, START + 6), np.zeros(2, int), {}, np.array([0, 2, 3]), np.array([3, 4, 5])
     )
     # u3 read a, which u1 read beside b but nobody beside c. u2 read b, which u1 read beside d.
-    assert index.of_articles(asked).sum(1)[:, 0] == pytest.approx([1, 0, 1], abs=1e-4)
+    assert index.of_articles(asked).cosines.sum(1)[:, 0] == pytest.approx([1 / 4.5, 0, (3.5 * 4.5) ** -0.5], abs=1e-4)
     # u3 has met u1 (on a), who read b. u2 has met u1 (on b), who read d.
-    assert index.of_readers(asked)[0].sum(1)[:, 0] == pytest.approx([1, 0, 1], abs=1e-4)
+    readers, ages = index.of_readers(asked)
+    assert readers.cosines.sum(1)[:, 0] == pytest.approx([(3.5 * 5.5) ** -0.5, 0, (4.5 * 5.5) ** -0.5], abs=1e-4)
+    assert ages[0, :3].tolist() == [4, 5, np.inf]
 
 
 def test_likeness_equals_plain_cosines_for_ragged_requests():

@@ -11,6 +11,7 @@ python launch.py --mode=report --workdir=DIR [--compare=DIR]
 
 import contextlib
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -105,6 +106,7 @@ def job() -> contextlib.AbstractContextManager[None]:
 
 def main(changes: dict[str, str]) -> None:
     command_line.check_flags(FLAGS, _MODES, changes)
+    sys.path.append(os.getcwd())  # for a user's own model; last, so that it hides nothing
     configured = FLAGS.mode in ("train", "prepare")
     config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes) if configured else None
     with job():

@@ -34,7 +34,11 @@ def config_file(name: Location) -> Path:
     for file in (Path(name), packaged / inside, packaged / "experiments" / inside):
         if file.is_file():
             return file
-    names = sorted(file.relative_to(packaged).with_suffix("").as_posix() for file in packaged.rglob("[!_]*.py"))
+    names = sorted(
+        file.relative_to(packaged).with_suffix("").as_posix()
+        for file in packaged.rglob("[!_]*.py")
+        if file.stem != "shared"
+    )
     raise UserError(f"There is no config `{name}`. Give a file's path, or one of: {', '.join(names)}.")
 
 

@@ -30,11 +30,15 @@ _SMALL = {
 }
 
 
+def shrinking(config):
+    known = flatten(config)
+    return {key: value for key, value in _SMALL.items() if type(known.get(key)) is type(value)}
+
+
 def settings(name, path, **changes):
     """By dotted key. `changes` spell the dot as two underscores."""
-    known = flatten(newsjax.load_config(name))
-    small = {key: value for key, value in _SMALL.items() if type(known.get(key)) is type(value)}
-    return small | {"data.path": str(path)} | {key.replace("__", "."): value for key, value in changes.items()}
+    own = {key.replace("__", "."): value for key, value in changes.items()}
+    return shrinking(newsjax.load_config(name)) | {"data.path": str(path)} | own
 
 
 def config(name, path, **changes):

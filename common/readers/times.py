@@ -13,6 +13,8 @@ _ISO = (
     r"(?i)^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)?"
     r" ?(?:(Z|UTC|GMT)|([+-])(\d\d)(?::?(\d\d))?)?$"
 )
+_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
 _YEAR_2200 = 7_258_118_400_000
 
 
@@ -24,7 +26,7 @@ def to_milliseconds(values: pl.Series, options: ReadOptions) -> pl.Series:
         return _from_numbers(values, options)
     text = values.cast(pl.String)
     times = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
-    for parse in (_from_format, _from_digits, _from_iso):
+    for parse in (_from_format, _from_digits, _from_iso, _from_calendar):
         if times.null_count() > text.null_count():
             times = times.fill_null(parse(text, options))
     return times
@@ -103,6 +105,16 @@ def _from_digits(text: pl.Series, options: ReadOptions) -> pl.Series:
         # 1.7E+09 is left out: a spreadsheet has rounded it.
         numbers = text.str.extract(r"^(-?\d+([.,]\d+)?)$").str.replace(",", ".").cast(pl.Float64, strict=False)
     return _from_numbers(numbers, options)
+
+
+def _from_calendar(text: pl.Series, options: ReadOptions) -> pl.Series:
+    """Dates with the year last, where the column as a whole can be read one way only, as one with a 14/03 can."""
+    layouts = [replace(options, time_format=date + clock) for date in _DATES for clock in _CLOCKS]
+    first = text.drop_nulls().head(0 if options.time_format else 1)
+    readings = [_from_format(text, one) for one in layouts if _from_format(first, one).count()]
+    fewest = min((one.null_count() for one in readings), default=0)
+    best = [one for one in readings if one.null_count() == fewest]
+    return best[0] if best and all(map(best[0].equals, best)) else text.clear(len(text)).cast(pl.Int64)
 
 
 def _from_iso(text: pl.Series, options: ReadOptions) -> pl.Series:

@@ -99,8 +99,13 @@ class Run:
             dataset = self._dataset(file) if companion_sources(file) else self.dataset
             scorer = self.scorer_on(dataset) if companion_sources(file) else self.scorer
             fields = {name: field.kind for name, field in dataset.features.columns("context").items()}
+            strangers = 0
             for chunk in read_requests(file, self.options, fields):
-                yield chunk, probability(finite_scores(scorer, requests_of(chunk, dataset.features)))
+                asked = requests_of(chunk, dataset.features)
+                strangers += int((asked.item == UNKNOWN).sum())
+                yield chunk, probability(finite_scores(scorer, asked))
+            if strangers:
+                LOG.warning("%d candidates are not in the log, and were scored as blank. See --data.", strangers)
 
         return write_scores(Path(output), file, scored())
 

@@ -44,9 +44,9 @@ def train_and_test(
     settings.check(config)
     compiling.cache_compilations()
     flat = settings.flatten(config)
-    config = settings.with_settings(
-        config, {key: str(Path(flat[key]).expanduser().absolute()) for key in _PATHS if flat[key]}
-    )
+    paths = {key: Path(flat[key]).expanduser().absolute() for key in (*_PATHS, "data.text_model") if flat[key]}
+    local = {key: str(path) for key, path in paths.items() if key in _PATHS or path.is_dir()}  # else a hub's name
+    config = settings.with_settings(config, local)
     log = open_log(config.data.path, read_options(config.data))
     source = Run(init_from) if init_from else None
     origin = f"{short_name(source.config, source.record.inputs)} at step {source.step}" if source else ""

@@ -59,3 +59,23 @@ def test_random_times_agree_with_python():
     ):
         assert to_milliseconds(pl.Series(list(values)), ReadOptions()).to_list() == times
     assert (format_time(MS), format_time(UNTIMED_END)) == ("2024-03-04T10:15:00Z", "untimed")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("03/04/2024 20:05", "14/04/2024 09:00"),
+        ("4/3/2024 8:05:00 PM", "4/14/2024 9:00:00 AM"),
+        ("03.04.2024 20:05:00", "14.04.2024 09:00:00"),
+        ("3 Apr 2024 20:05", "14 April 2024 09:00"),
+        ("Apr 3, 2024 8:05 PM", "Apr 14, 2024 9:00 AM"),
+    ],
+)
+def test_a_column_that_can_be_read_one_way_only_is_read_that_way(texts):
+    times = to_milliseconds(pl.Series([*texts, None]), ReadOptions())
+    assert [*map(format_time, times[:2]), times[2]] == ["2024-04-03T20:05:00Z", "2024-04-14T09:00:00Z", None]
+
+
+def test_a_column_of_ambiguous_or_mixed_orders_is_not_guessed():
+    assert to_milliseconds(pl.Series(["03/04/2024", "05/05/2024"]), ReadOptions()).count() == 0
+    assert to_milliseconds(pl.Series(["14/04/2024", "04/14/2024"]), ReadOptions())[1] is None

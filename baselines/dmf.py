@@ -21,6 +21,17 @@ def rating(seconds: jax.Array) -> jax.Array:
     return 1 + jnp.log1p(jnp.where(seconds > 0, seconds, 0) / 60)
 
 
+class Tower(nn.Module):
+    """ReLU layers and a linear last one. After a ReLU no cosine is negative, and non-clicks drive every unit dead."""
+
+    hidden: tuple[int, ...]
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: jax.Array) -> jax.Array:
+        return nn.Dense(self.hidden[-1], use_bias=False, dtype=self.dtype)(MLP(self.hidden[:-1], "relu", self.dtype)(x))
+
+
 class DMF(TwoTowers):
     """The cosine of a network over the user's row of the matrix and one over the article's column.
 
@@ -45,8 +56,7 @@ class DMF(TwoTowers):
         return Needs((ID,), self.schema.channels[:1], {self.schema[ID].vocabulary: table}, ("seconds",))
 
     def setup(self) -> None:
-        self.user_tower = MLP(self.hidden, "relu", self.dtype)
-        self.article_tower = MLP(self.hidden, "relu", self.dtype)
+        self.user_tower, self.article_tower = Tower(self.hidden, self.dtype), Tower(self.hidden, self.dtype)
         self.scaled = ScaledUnit()
 
     def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, jax.Array]:

@@ -34,7 +34,7 @@ def peers(logs: Logs) -> Iterator[Row]:
     yield "work", "peer", "peer, a second", "newsjax, a second", "ratio", "lowest and highest"
     dan = ("dan", logs.large, *PAPERS_SAMPLES, "data.negatives=uniform")
     dfm = ("dfm", logs.large, *PAPERS_SAMPLES, "data.negatives=popular")
-    contests = {
+    contests: dict[str, tuple[Row, dict[str, Row]]] = {
         "DAN": ((*dan, "train.neighbours=1"), {"torch_dan tuned": ("train", "score")}),
         "DAN, runs of 4 clicks": ((*dan, "train.neighbours=4"), {"torch_dan tuned 4": ("train",)}),
         "DFM": (dfm, {"torch_wide_deep": ("train", "score"), "deepctr_rank": ("train", "score")}),

@@ -28,8 +28,8 @@ def requests(folder: str, file: str) -> str:
         "timestamp": pl.Series(log.clicks.time[reads]).cast(pl.Datetime("ms")),
         "article_id": log.items["article_id"][rng.integers(RESERVED, log.articles_end, len(reads))],
     }
-    pl.DataFrame(columns).write_parquet(file)
-    return str(columns["user_id"][0])
+    (table := pl.DataFrame(columns)).write_parquet(file)
+    return str(table["user_id"][0])
 
 
 def latency(workdir: str) -> str:

@@ -42,7 +42,7 @@ def events(site):
 def requests(events):
     """Six readers at one time, each with their own 3 to 80 candidates."""
     past = events.filter(pl.col("timestamp") < NOW, pl.col("clicked") == "1")
-    users, articles = past["user_id"].mode().sort()[:1].to_list(), past["article_id"].unique(maintain_order=True)
+    users, articles = past["user_id"].mode().sort()[:1].to_list(), past["article_id"].unique().sort().shuffle(0)
     users += past["user_id"].unique(maintain_order=True)[-5:].to_list()
     rows = [(f"i{i}", user, NOW, one) for i, user in enumerate(users) for one in articles[-(80, 3, 9, 9, 20, 5)[i] :]]
     return pl.DataFrame(rows, ["impression_id", "user_id", "timestamp", "article_id"], orient="row")

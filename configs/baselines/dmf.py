@@ -11,7 +11,13 @@ from configs.baselines.shared import with_negatives
 
 def get_config() -> ConfigDict:
     config = default_config(
-        "baselines.dmf.DMF", dim=128, hidden=(64,), scale=0.01, embedding_l2=0.0, unknown_rate=0.1, objective="logistic"
+        "baselines.dmf.DMF",
+        dim=128,
+        hidden=(64, 64),
+        scale=0.01,
+        embedding_l2=0.0,
+        unknown_rate=0.1,
+        objective="logistic",
     )
     config.data.history = 50
     return with_negatives(config, 7, clicks=128)

@@ -5,11 +5,12 @@ python launch.py --mode=sweep --config=configs/experiments/comparison_small.py [
 
 from dataclasses import replace
 
+from common.experiments.experiment import Settings
 from configs.experiments import comparison
 
 _TEXT = {"model.dim": 64, "model.query_dim": 64, "data.title_words": 12}
 SHORT = {"train.steps": 400, "train.eval_every": 50, "train.patience": 4, "train.neighbours": 4}
-NARROW = {
+NARROW: dict[str, Settings] = {
     "DeepFM": {"model.hidden": (128, 128, 128)},
     **{name: {"model.hidden": (256, 128)} for name in ("Deep&Wide", "YoutubeRank", "YoutubeNet")},
     "DAN": {"data.history": 9},

@@ -5,6 +5,7 @@ python launch.py --mode=sweep --config=configs/experiments/fusion_ablation.py [-
 
 from common.experiments.experiment import Experiment, Row
 from common.settings import SIGNALS
+from configs.experiments.shared import LEARNING_RATES
 
 
 def without(label: str, *groups: str) -> Row:
@@ -28,5 +29,6 @@ EXPERIMENT = Experiment(
         Row("without DAN's attentions", "fusion", {"model.attention": False, "model.sequence": 0}, "Model"),
         Row("without the listwise loss", "fusion", {"model.pointwise": 1.0}, "Model"),
     ],
+    tuning=LEARNING_RATES,
     metrics=("group_auc", "ndcg@10", "logloss"),
 )

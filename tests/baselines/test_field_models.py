@@ -89,16 +89,19 @@ def test_dssm_is_a_scaled_cosine():
 
 
 def test_dmf_reads_the_users_row_of_clicks_and_reading_time():
-    problem = Problem("baselines.dmf", dim=3, hidden=(8,))
+    problem = Problem("baselines.dmf", dim=3, hidden=(8, 4))
     p, table, ids = problem.p, problem.tables["article"], problem.articles["article.article_id"][:, 0]
     ratings = [1, 1 + np.log(1.5), 1 + np.log(11), 1]  # no time, half a minute, ten minutes, unknown
+
+    def tower(p, x):
+        return mlp(p["MLP_0"], x, relu) @ p["Dense_0"]["kernel"]
 
     def logit(b, c):
         row = np.zeros(len(table))
         for a, rating in zip(problem.history(b), ratings, strict=False):
             row[ids[a]] += rating
-        user = mlp(p["user_tower"], row @ table[:, :3], relu)
-        article = mlp(p["article_tower"], table[ids[problem.batch.candidates[b, c]], 3:], relu)
+        user = tower(p["user_tower"], row @ table[:, :3])
+        article = tower(p["article_tower"], table[ids[problem.batch.candidates[b, c]], 3:])
         return FIRST_COSINE_SCALE * np.exp(p["scaled"]["log_scale"]) * cosine(user, article) + p["bias"]
 
     problem.assert_logits(logit)

@@ -7,7 +7,7 @@ from benchmarks import kills
 from tests import jobs, tiny
 
 # 30 clicks a step, which four devices do not share evenly.
-UNEVEN = {"train__batch_size": 60, "train__steps": 4, "train__eval_every": 2}
+UNEVEN = {"train__batch_size": 60, "data__negatives_per_click": 1, "train__steps": 4, "train__eval_every": 2}
 MODELS = {"dan": {"model__dropout": 0.0}, "dfm": {"model__depths": (1, 0), "model__hidden": (8,)}}
 ENDLESS = {"train__steps": 5000, "train__patience": 0, "train__eval_every": 1000, "train__checkpoint_every": 4}
 

@@ -22,8 +22,8 @@ class Trending(Estimator):
     """An article's logit is log(0.01 + the sum of 2 ** -(age / half-life) over its known events). It is uncalibrated.
 
     Attributes:
-        counted: `reads`, in the target channel; `exposures`; or `auto`, which is reads unless feedback is frozen.
-            Then it is the pages that impressions were shown on, where the log has them, and otherwise exposures.
+        counted: `reads`, in the target channel; `exposures`; or `auto`, which is reads, unless feedback is frozen and
+            the log has the pages that impressions were shown on.
     """
 
     half_life_hours: float
@@ -44,8 +44,8 @@ class Trending(Estimator):
         return _Counts(Trend(features.clock, self._channel(features.clock), [int(self.half_life_hours * HOUR)]))
 
     def _channel(self, clock: Clock) -> str:
-        if self.counted == "auto" and clock.split.release_period and self.schema.exposures:
-            return PAGES if PAGES in self.schema.channels else SHOWN
+        if self.counted == "auto" and clock.split.release_period and PAGES in self.schema.channels:
+            return PAGES
         return SHOWN if self.counted == "exposures" else self.schema.channels[0]
 
 

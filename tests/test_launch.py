@@ -17,7 +17,7 @@ def imported(result):
 def test_help_and_mistakes_answer_without_jax(flag):
     result = tiny.launch("--config=dan", flag, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "absl" in imported(result) and not {"jax", "polars"} & imported(result)
-    assert "--mode=sweep" in result.stdout if flag == "--help" else result.returncode == 1
+    assert (result.returncode, "--mode=sweep" in result.stdout) == ((0, True) if flag == "--help" else (1, False))
 
 
 @pytest.mark.parametrize(

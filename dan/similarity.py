@@ -43,7 +43,9 @@ class Similarity(nn.Module):
         parts = jnp.concatenate([base, interest(drop(clicked_BHD))], 1)
         shares = jnp.pad(weights_BCH, ((0, 0), (0, 0), (1, 0)), constant_values=1)
         scale = self.param("scale", nn.initializers.constant(5.0), ())
-        return scale * _cosine(shares, parts, unit_BCD) + self.param("bias", nn.initializers.zeros, ())
+        # The first cosines are all high. Unless the bias offsets that, the ARNN saturates to do it, and stays stuck.
+        bias = self.param("bias", nn.initializers.constant(-3.5), ())
+        return scale * _cosine(shares, parts, unit_BCD) + bias
 
 
 def unit_length(x: jax.Array) -> jax.Array:

@@ -86,7 +86,7 @@ def default_config(model: str, **model_settings: Any) -> ConfigDict:
     return ConfigDict({"seed": 0, **sections}).lock()
 
 
-_NEGATIVES = ("auto", "logged", "live", "popular", "uniform")
+_NEGATIVES = ("auto", "logged", "live", "popular", "recent", "uniform")
 _CHOICES = {
     "data.feedback": ("auto", "live", "frozen"),
     "data.negatives": _NEGATIVES,

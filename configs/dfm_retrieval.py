@@ -13,7 +13,7 @@ from configs.dfm import FUSION, field_config
 def retrieval_config(model: str, **model_settings: Any) -> ConfigDict:
     """The paper's retrieval protocol, for a subclass of `dfm.fields.FieldModel`."""
     config = field_config(model, **model_settings)
-    config.data.negatives = "popular"
+    config.data.negatives = "recent"
     config.eval.negatives = "popular"
     config.eval.negatives_per_click = 100
     config.eval.first_click_only = True

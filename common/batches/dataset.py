@@ -19,6 +19,7 @@ from common.readers.times import format_time
 
 _CHUNK = 16_384  # requests; evaluation's negatives are drawn a chunk at a time, so this is part of the protocol
 _BLOCK = 1 << 18
+_RECENT_READS = 500
 
 
 class Dataset:
@@ -128,6 +129,10 @@ class Dataset:
     @cached_property
     def popular(self) -> Pool:
         return PopularPool(self.clock, self._window)
+
+    @cached_property
+    def recent(self) -> Pool:
+        return PopularPool(self.clock, self._window, _RECENT_READS)
 
     @cached_property
     def uniform(self) -> Pool:

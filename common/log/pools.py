@@ -75,18 +75,18 @@ class LivePool:
 
 
 class PopularPool:
-    """Articles in proportion to their reads in the last `window` that is known at t."""
+    """Articles in proportion to their reads in the last `window` that is known at t, or in its `latest` so many."""
 
-    def __init__(self, clock: Clock, window: int) -> None:
+    def __init__(self, clock: Clock, window: int, latest: int = NEVER) -> None:
         item, time = clock.article_events(clock.log.target)
         reads = pl.DataFrame({"time": time, "item": item}).sort("time", "item")
-        self._clock, self._window = clock, window
+        self._clock, self._window, self._latest = clock, window, latest
         self._time, self._item = reads["time"].to_numpy(), reads["item"].to_numpy()
 
     def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
         horizon = self._clock.horizon(self._clock.log.target, time)
         start, stop = (np.searchsorted(self._time, edge) for edge in (horizon - self._window, horizon))
-        return _pick(self._item, start, stop, chance)
+        return _pick(self._item, np.maximum(start, stop - self._latest), stop, chance)
 
 
 class UniformPool:

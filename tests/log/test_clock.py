@@ -125,3 +125,9 @@ def test_a_log_without_times_is_split_by_reader():
     assert "by reader" in split.describe()["test_start"]
     with pytest.raises(UserError, match="no times"):
         make_split(log, None, START, "auto")
+
+
+def test_recent_popularity_draws_from_the_latest_reads_before_the_request():
+    log = log_of([("u", f"a{i}", START + i) for i in range(9)])
+    drawn = PopularPool(clock_of(log), DAY, 3).draw(np.array([START + 7]), np.linspace(0, 0.99, 30)[None])
+    assert set(names(log, drawn)) == {"a4", "a5", "a6"}

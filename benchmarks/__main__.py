@@ -7,6 +7,7 @@ SMALL is any log, such as Deskdrop. Every figure comes from a process of its own
 """
 
 import argparse
+import itertools
 import json
 import os
 import platform
@@ -55,10 +56,9 @@ def peers(logs: Logs) -> Iterator[Row]:
 def defaults(logs: Logs) -> Iterator[Row]:
     """Steady state with each config as it is."""
     yield "config", "log", "samples trained a second", "candidates scored a second", "step shapes compiled"
-    for name in (*commands.MODELS, "fusion"):
-        for log in logs:
-            found = figures("steady", name, log, *["data.text_model="] * (log == logs.large))
-            yield name, log.name, f"{found['train']:,.0f}", f"{found['score']:,.0f}", found["shapes"]
+    for name, log in (*itertools.product(commands.MODELS, logs), ("fusion", logs.small)):
+        found = figures("steady", name, log)
+        yield name, log.name, f"{found['train']:,.0f}", f"{found['score']:,.0f}", found["shapes"]
 
 
 def baselines(logs: Logs) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from common.training import checkpoints
 from tests import tiny
 
 LEARNING = {"train__steps": 300, "train__eval_every": 300, "train__batch_size": 256, "train__learning_rate": 0.003}
-LEARNING |= {"model__dim": 32, "model__news_dim": 64, "model__filters": 8}
+LEARNING |= {"model__dim": 32, "model__news_dim": 64, "model__filters": 8, "model__dropout": 0.0}
 
 
 @pytest.fixture(scope="module")

@@ -25,6 +25,8 @@ def trained(request, site, tmp_path_factory):
     known = newsjax.load_config(request.param)
     changes = {"train__steps": 60, "train__eval_every": 60, "train__log_every": 20, "train__learning_rate": 0.01}
     changes |= {"data__min_history": min(known.data.min_history, 1), "train__refit": False}
+    if request.param == "baselines/youtube_net":  # a reader's vector is its last ReLUs, and eight can all die
+        changes["model__hidden"] = (64,)
     return newsjax.train(tiny.config(request.param, site, **changes), tmp_path_factory.mktemp("run"))
 
 

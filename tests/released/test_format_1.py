@@ -1,0 +1,49 @@
+"""Workdirs of format 1 open, score, recommend and resume as they did in the release that wrote them.
+
+format_1.tar.xz was written by commit d36d18d, from the synthetic demo with 40 readers. Its recorded.json has each
+run's config, settings and scores. Never write it again with newer code.
+"""
+
+import json
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import newsjax
+
+MODELS = ["dan", "dfm", "dfm_retrieval", "fusion", "nrms", "gbdt", "trending"]
+
+
+@pytest.fixture(params=MODELS)
+def released(request, tmp_path, monkeypatch):
+    """A workdir's name in the current folder, and what was recorded of it."""
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return request.param, json.loads(Path("recorded.json").read_text())[request.param]
+
+
+def scores(run):
+    return run.score(pl.read_csv("requests.csv", infer_schema=False))["score"]
+
+
+def test_it_gives_its_recorded_scores_and_recommends(released):
+    workdir, recorded = released
+    run = newsjax.open_run(workdir)
+    np.testing.assert_allclose(scores(run), recorded["scores"], rtol=1e-4)
+    assert run.recommend(recorded["user"], k=5)["article_id"].to_list() == recorded["picks"]
+
+    then, now = json.loads(Path(workdir, "results.json").read_text())["test"], run.evaluate()["test"]
+    for metric in ("auc", "group_auc", "logloss", "ndcg@10"):
+        assert now[metric] == pytest.approx(then[metric], abs=1e-3)
+    assert newsjax.report(workdir).exists()
+
+
+def test_its_own_command_resumes_it(released):
+    workdir, recorded = released
+    config = newsjax.load_config(recorded["config"], recorded["settings"] | {"train.steps": 12})
+    assert newsjax.train(config, workdir)["steps_trained"] == recorded["steps_resumed"]
+    np.testing.assert_allclose(scores(newsjax.open_run(workdir, "latest")), recorded["scores_resumed"], rtol=2e-3)

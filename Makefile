@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-SOURCE := launch.py newsjax.py common dan dfm fusion baselines configs benchmarks
+PACKAGES := common dan dfm fusion baselines configs
 
 .PHONY: run test lint wheel-check benchmark gpu-check
 
@@ -11,19 +11,25 @@ run: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
+# mypy and the import rules do not run code, so they are shown the packages as the wheel lays them out.
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy $(SOURCE)
+	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
+	cp -R newsjax benchmarks launch.py pyproject.toml "$$folder"; cp -R $(PACKAGES) "$$folder/newsjax"; cd "$$folder"; \
+	$(BIN)/mypy --cache-dir=$(CURDIR)/.mypy_cache newsjax benchmarks launch.py; \
+	$(BIN)/mypy --cache-dir=/dev/null --follow-imports=skip newsjax/__init__.py; \
 	$(BIN)/lint-imports
 
-# Installs the wheel alone in an empty folder, and trains and reports from there.
+# Installs the wheel alone, and trains and reports from a project that has its own common/ and configs/.
 wheel-check: $(VENV)/installed-dev
 	rm -rf build dist
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
 	$(BIN)/python -m pip install --quiet --no-deps --target "$$folder/site" dist/*.whl; \
-	cd "$$folder"; export PYTHONPATH="$$folder/site" NEWSJAX_CACHE="$$folder/cache"; \
+	cd "$$folder"; test "$$(ls site | grep -v -e bin -e dist-info)" = newsjax; \
+	mkdir common configs; touch common/__init__.py configs/__init__.py; \
+	export PYTHONPATH="$$folder:$$folder/site" NEWSJAX_CACHE="$$folder/cache"; \
 	site/bin/newsjax --config=dan --config.data.demo_users=200 --config.train.steps=2 --workdir=run > /dev/null; \
 	site/bin/newsjax --mode=report --workdir=run
 

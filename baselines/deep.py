@@ -3,30 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-import flax.linen as nn
 import jax
 
-from baselines.factorization import FactorModel, machine, machine_terms
-from common.features.schema import Needs
-from common.modeling.model import Batch, Embeddings, Scores
-from dfm.checks import require_choice, require_share, require_sizes
-from dfm.fields import LatentModel, Reader, columns, wide
-from dfm.networks import ACTIVATIONS, PairNetwork
+from newsjax.baselines.factorization import FactorModel, machine, machine_terms
+from newsjax.common.checks import Share, Sizes
+from newsjax.common.modeling.fields import LatentModel, Reader, columns, wide
+from newsjax.common.modeling.model import Batch, Embeddings, Scores
+from newsjax.common.modeling.networks import Activation, PairNetwork
 
 
 class DeepRanker(LatentModel):
     """The network over the first `dim` columns, plus a subclass's shallow model. Its last bias serves both."""
 
-    hidden: tuple[int, ...]
-    activation: str
-    dropout: float
-
-    @nn.nowrap
-    def needs(self) -> Needs:
-        require_sizes(self, "hidden", empty=True)
-        require_choice(self, "activation", ACTIVATIONS)
-        require_share(self, "dropout")
-        return super().needs()
+    hidden: Sizes
+    activation: Activation
+    dropout: Share
 
     def setup(self) -> None:
         super().setup()

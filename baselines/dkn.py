@@ -1,18 +1,18 @@
 """DKN (Wang et al., WWW 2018), with an article's profile as its knowledge, as the DAN paper runs it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from baselines.text import Convolution, TextModel
-from common.features.schema import Needs
-from common.modeling.layers import masked_softmax, take
-from common.modeling.model import Batch, Embeddings, Fields, Scores
-from dfm.checks import require_at_least, require_choice, require_sizes
-from dfm.fields import DAN_FEATURES
+from newsjax.baselines.text import Convolution, TokenModel
+from newsjax.common.checks import Amount, Size, SomeSizes, one_of
+from newsjax.common.features.schema import Needs
+from newsjax.common.modeling.fields import DAN_FEATURES
+from newsjax.common.modeling.layers import masked_softmax, take
+from newsjax.common.modeling.model import Batch, Embeddings, Fields, Scores
 
 
 class KCNN(nn.Module):
@@ -53,7 +53,7 @@ class Match(nn.Module):
         return self.output(nn.relu(reader_term + candidate_term))[..., 0]
 
 
-class DKN(TextModel):
+class DKN(TokenModel):
     """The candidate attends over the clicks, and is then matched with their weighted sum.
 
     Attributes:
@@ -61,20 +61,15 @@ class DKN(TextModel):
         match: `network` is the paper's two networks of `hidden` units; `dot` is a dot product in both places.
     """
 
-    features: str
-    filters: int
-    windows: tuple[int, ...]
-    match: str
-    hidden: int
-    l2: float
+    features: Annotated[str, one_of(*DAN_FEATURES)]
+    filters: Size
+    windows: SomeSizes
+    match: Literal["network", "dot"]
+    hidden: Size
+    l2: Amount
 
     @nn.nowrap
     def needs(self) -> Needs:
-        require_choice(self, "features", DAN_FEATURES)
-        require_choice(self, "match", ("network", "dot"))
-        require_at_least(self, 1, "filters", "hidden")
-        require_at_least(self, 0, "l2")
-        require_sizes(self, "windows")
         return self.needs_of(dict.fromkeys(DAN_FEATURES[self.features], self.dim))
 
     @nn.nowrap

@@ -6,12 +6,12 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from baselines.towers import ScaledUnit, TwoTowers, unit
-from common.features.schema import Needs, Table
-from common.modeling.layers import take
-from common.modeling.model import Batch, Embeddings, Fields
-from dfm.checks import require_at_least, require_share, require_sizes
-from dfm.networks import MLP
+from newsjax.baselines.towers import ScaledUnit, TwoTowers
+from newsjax.common.checks import Amount, Share, Size, SomeSizes
+from newsjax.common.features.schema import EmbeddingTable, Needs
+from newsjax.common.modeling.layers import take, unit_length
+from newsjax.common.modeling.model import Batch, Embeddings, Fields
+from newsjax.common.modeling.networks import MLP
 
 ID = "article.article_id"
 
@@ -39,20 +39,15 @@ class DMF(TwoTowers):
     layer, which is learned directly: a batch does not list an article's readers.
     """
 
-    dim: int
-    hidden: tuple[int, ...]
-    scale: float
-    embedding_l2: float
-    unknown_rate: float
+    dim: Size
+    hidden: SomeSizes
+    scale: Amount
+    embedding_l2: Amount
+    unknown_rate: Share
 
     @nn.nowrap
     def needs(self) -> Needs:
-        self.check_objective()
-        require_at_least(self, 1, "dim")
-        require_at_least(self, 0, "scale", "embedding_l2")
-        require_share(self, "unknown_rate")
-        require_sizes(self, "hidden")
-        table = Table(2 * self.dim, self.scale, self.embedding_l2, self.unknown_rate)
+        table = EmbeddingTable(2 * self.dim, self.scale, self.embedding_l2, self.unknown_rate)
         return Needs((ID,), self.schema.channels[:1], {self.schema[ID].vocabulary: table}, ("seconds",))
 
     def setup(self) -> None:
@@ -61,7 +56,7 @@ class DMF(TwoTowers):
 
     def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, jax.Array]:
         rows_AD = take(tables[self.schema[ID].vocabulary], articles[ID][:, 0]).astype(self.dtype)
-        return {"weights": rows_AD[:, : self.dim], "terms": unit(self.article_tower(rows_AD[:, self.dim :]))}
+        return {"weights": rows_AD[:, : self.dim], "terms": unit_length(self.article_tower(rows_AD[:, self.dim :]))}
 
     def user_vector(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> tuple[jax.Array, None]:
         channel = self.schema.channels[0]

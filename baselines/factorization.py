@@ -10,10 +10,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.modeling.layers import mean_of_rows, take
-from common.modeling.model import Batch, Embeddings, Fields, Scores
-from dfm.fields import FieldModel, LatentModel, Reader, wide
-from dfm.networks import dot
+from newsjax.common.modeling.fields import FieldModel, LatentModel, Reader, wide
+from newsjax.common.modeling.layers import mean_of_rows, take
+from newsjax.common.modeling.model import Batch, Embeddings, Fields, Scores
+from newsjax.common.modeling.networks import dot
 
 
 def _total(fields: Sequence[jax.Array]) -> jax.Array:

@@ -1,21 +1,22 @@
 """Gradient-boosted trees, by LightGBM: on the DFM paper's features, or on the signals as a practitioner would."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from etils import epath
 
-from common.batches.dataset import Dataset
-from common.errors import UserError
-from common.evaluation.metrics import per_impression
-from common.features.features import Features
-from common.features.schema import Needs
-from common.log.log import PADDING, RESERVED, UNKNOWN
-from common.log.requests import Requests, concatenate
-from common.log.splits import NEVER, TRAIN, VALID
-from common.modeling.scorer import Estimator, Scorer
-from dfm.fields import ID_FIELDS, NOT_DFM_FIELDS
+from newsjax.common.batches.targets import Targets
+from newsjax.common.checks import FRACTION, Positive, Size, whole
+from newsjax.common.errors import UserError
+from newsjax.common.evaluation.metrics import per_impression
+from newsjax.common.features.features import Features
+from newsjax.common.features.schema import Needs
+from newsjax.common.log.log import PADDING, RESERVED, UNKNOWN
+from newsjax.common.log.requests import Requests, concatenate
+from newsjax.common.log.splits import NEVER, TRAIN, VALID
+from newsjax.common.modeling.fields import ID_FIELDS, NOT_DFM_FIELDS
+from newsjax.common.modeling.scorer import Estimator, Scorer
 
 _SIGNALS = "candidate.signals"
 _AT_ONCE = 20_000  # candidates
@@ -34,46 +35,44 @@ class GBDT(Estimator):
     """
 
     signals: bool
-    objective: str
-    trees: int
-    leaves: int
-    min_leaf: int
-    learning_rate: float
-    feature_fraction: float
-    requests: int
+    objective: Literal["binary", "lambdarank"]
+    trees: Size
+    leaves: Annotated[int, whole(2)]
+    min_leaf: Size
+    learning_rate: Positive
+    feature_fraction: Annotated[float, FRACTION]
+    requests: Size
 
     def needs(self) -> Needs:
         _lightgbm()
-        if self.objective not in ("binary", "lambdarank"):
-            raise UserError(f"model.objective is {self.objective!r}. Choose from: binary, lambdarank.")
-        if min(self.trees, self.leaves - 1, self.min_leaf, self.requests, self.learning_rate) <= 0:
-            raise UserError("model.trees, min_leaf, requests and learning_rate must be above 0, and leaves above 1.")
-        if not 0 < self.feature_fraction <= 1:
-            raise UserError(f"model.feature_fraction is {self.feature_fraction}. Give a share above 0, up to 1.")
         left_out = {*NOT_DFM_FIELDS, "user.user_id", "candidate.position"} - {_SIGNALS if self.signals else ""}
         return Needs(tuple(one.name for one in self.schema.fields if one.name not in left_out), self.schema.channels)
 
-    def fit(self, dataset: Dataset, folder: epath.Path) -> int:
-        lightgbm, seed = _lightgbm(), dataset.config.seed
-        rows = dataset.evaluation_rows(TRAIN)
+    def fit(self, targets: Targets, folder: epath.Path, seed: int) -> int:
+        lightgbm = _lightgbm()
+        rows = targets.evaluation_rows(TRAIN)
         if not len(rows):
-            raise dataset.empty_part(TRAIN)
-        training = _labelled(dataset, np.sort(np.random.default_rng(seed).permutation(rows)[: self.requests]))
+            raise targets.empty_part(TRAIN)
+        training = _labelled(targets, np.sort(np.random.default_rng(seed).permutation(rows)[: self.requests]))
         groups = np.diff(np.union1d(training.offsets, np.arange(0, training.offsets[-1], _LONGEST)))
-        table, categorical = columns_of(dataset.features, training)
+        table, categorical = columns_of(targets.features, training)
         samples = lightgbm.Dataset(table, training.columns["label"], group=groups, categorical_feature=categorical)
-        settings = {"objective": self.objective, "num_leaves": self.leaves, "min_data_in_leaf": self.min_leaf}
+        settings: dict[str, Any] = {
+            "objective": self.objective,
+            "num_leaves": self.leaves,
+            "min_data_in_leaf": self.min_leaf,
+        }
         settings |= {"learning_rate": self.learning_rate, "feature_fraction": self.feature_fraction, "max_bin": 63}
         settings |= {"seed": seed, "deterministic": True, "force_col_wise": True, "metric": "None", "verbose": -1}
         stopping: dict[str, Any] = {}
-        if dataset.split.valid_start < NEVER:
-            held = _labelled(dataset, dataset.evaluation_rows(VALID))
+        if targets.split.valid_start < NEVER:
+            held = _labelled(targets, targets.evaluation_rows(VALID))
 
             def merit(scores: np.ndarray, _: object) -> tuple[str, float, bool]:
                 each = per_impression(scores.astype(np.float32), held.columns["label"], held.offsets, ())
                 return "group_auc", float(np.nanmean(each["group_auc"])), True
 
-            rows, lengths = columns_of(dataset.features, held)[0], np.diff(held.offsets)
+            rows, lengths = columns_of(targets.features, held)[0], np.diff(held.offsets)
             stopping["valid_sets"] = [samples.create_valid(rows, held.columns["label"], group=lengths)]
             stopping |= {"feval": merit, "callbacks": [lightgbm.early_stopping(50, verbose=False)]}
         (folder / "trees.txt").write_text(lightgbm.train(settings, samples, self.trees, **stopping).model_to_string())
@@ -128,8 +127,8 @@ def _columns(features: Features, requests: Requests) -> tuple[list[np.ndarray], 
     return ids, numbers
 
 
-def _labelled(dataset: Dataset, rows: np.ndarray) -> Requests:
-    return concatenate(list(dataset.evaluation_requests(rows)))
+def _labelled(targets: Targets, rows: np.ndarray) -> Requests:
+    return concatenate(list(targets.evaluation_requests(rows)))
 
 
 def _lightgbm() -> Any:

@@ -1,16 +1,16 @@
 """LSTUR (An et al., ACL 2019): a reader's embedding for the long term, and a GRU over their clicks for the short."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from baselines.text import CATEGORIES, TextCNN, TextTowers
-from common.features.schema import Needs, Table
-from common.modeling.model import Batch, Embeddings, Fields
-from dfm.checks import require_at_least, require_choice, require_share
+from newsjax.baselines.text import CATEGORIES, TextCNN, TextTowers
+from newsjax.common.checks import Share, Size, whole
+from newsjax.common.features.schema import EmbeddingTable, Needs
+from newsjax.common.modeling.model import Batch, Embeddings, Fields
 
 USER = "user.user_id"
 
@@ -44,11 +44,11 @@ class LSTUR(TextTowers):
         id_unknown_rate: the share of readers whose embedding a training step hides.
     """
 
-    filters: int
-    window: int
-    category_dim: int
-    join: str
-    id_unknown_rate: float
+    filters: Annotated[int, whole(2)]
+    window: Size
+    category_dim: Size
+    join: Literal["ini", "con"]
+    id_unknown_rate: Share
 
     @nn.nowrap
     def sizes(self) -> tuple[int, int]:
@@ -58,12 +58,10 @@ class LSTUR(TextTowers):
 
     @nn.nowrap
     def needs(self) -> Needs:
-        require_at_least(self, 1, "window", "category_dim")
-        require_at_least(self, 2, "filters")
-        require_choice(self, "join", ("ini", "con"))
-        require_share(self, "id_unknown_rate")
         needs = self.needs_of({"article.title": self.dim} | dict.fromkeys(CATEGORIES, self.category_dim))
-        users = {self.schema[USER].vocabulary: Table(self.sizes()[0], 0.0, self.embedding_l2, self.id_unknown_rate)}
+        users = {
+            self.schema[USER].vocabulary: EmbeddingTable(self.sizes()[0], 0.0, self.embedding_l2, self.id_unknown_rate)
+        }
         return replace(needs, fields=(*needs.fields, USER), tables={**needs.tables, **users})
 
     def setup(self) -> None:

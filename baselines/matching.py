@@ -7,30 +7,23 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from baselines.towers import ScaledUnit, TwoTowers, unit
-from common.features.schema import Needs
-from common.modeling.model import Batch, Embeddings
-from dfm.checks import require_choice, require_sizes
-from dfm.fields import LatentModel
-from dfm.networks import ACTIVATIONS, MLP
+from newsjax.baselines.towers import ScaledUnit, TwoTowers
+from newsjax.common.checks import SomeSizes
+from newsjax.common.modeling.fields import LatentModel
+from newsjax.common.modeling.layers import unit_length
+from newsjax.common.modeling.model import Batch, Embeddings
+from newsjax.common.modeling.networks import ACTIVATIONS, MLP, Activation
 
 
 class FieldTowers(LatentModel, TwoTowers):
     """One network for the request's fields and one for the article's, with layers of the widths `hidden`."""
 
-    hidden: tuple[int, ...]
-    activation: str
+    hidden: SomeSizes
+    activation: Activation
 
     @nn.nowrap
     def scopes(self) -> tuple[str, ...]:
         return ("article", "user", "context")
-
-    @nn.nowrap
-    def needs(self) -> Needs:
-        self.check_objective()
-        require_sizes(self, "hidden")
-        require_choice(self, "activation", ACTIVATIONS)
-        return super().needs()
 
 
 class YoutubeNet(FieldTowers):
@@ -75,7 +68,7 @@ class DSSM(FieldTowers):
         self.gamma = ScaledUnit()
 
     def article_terms(self, fields: Sequence[jax.Array]) -> jax.Array:
-        return unit(self.document(fields))
+        return unit_length(self.document(fields))
 
     def user_vector(self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool) -> tuple[jax.Array, None]:
         return self.gamma(self.query(self.embed_reader(tables, encoded, batch).all)), None

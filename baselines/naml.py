@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from baselines.text import CATEGORIES, AdditiveAttention, TextCNN, TextTowers
-from common.features.schema import Needs
-from common.modeling.model import Batch, Embeddings, Fields
-from dfm.checks import require_at_least
+from newsjax.baselines.text import CATEGORIES, AdditiveAttention, TextCNN, TextTowers
+from newsjax.common.checks import Size
+from newsjax.common.features.schema import Needs
+from newsjax.common.modeling.model import Batch, Embeddings, Fields
 
 TEXTS = ("article.title", "article.abstract")
 
@@ -17,13 +17,12 @@ TEXTS = ("article.title", "article.abstract")
 class NAML(TextTowers):
     """The views are the title, abstract, category and subcategory. One that an article lacks has weight zero."""
 
-    filters: int
-    window: int
-    category_dim: int
+    filters: Size
+    window: Size
+    category_dim: Size
 
     @nn.nowrap
     def needs(self) -> Needs:
-        require_at_least(self, 1, "filters", "window", "category_dim")
         return self.needs_of(dict.fromkeys(TEXTS, self.dim) | dict.fromkeys(CATEGORIES, self.category_dim))
 
     def setup(self) -> None:

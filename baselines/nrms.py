@@ -6,11 +6,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from baselines.text import AdditiveAttention, TextTowers
-from common.features.schema import Needs
-from common.modeling.layers import masked_softmax
-from common.modeling.model import Batch, Embeddings, Fields
-from dfm.checks import require_at_least
+from newsjax.baselines.text import AdditiveAttention, TextTowers
+from newsjax.common.checks import Size
+from newsjax.common.features.schema import Needs
+from newsjax.common.modeling.layers import masked_softmax
+from newsjax.common.modeling.model import Batch, Embeddings, Fields
 
 
 class SelfAttention(nn.Module):
@@ -34,12 +34,11 @@ class SelfAttention(nn.Module):
 class NRMS(TextTowers):
     """Articles and readers have vectors of `heads * head_dim` numbers."""
 
-    heads: int
-    head_dim: int
+    heads: Size
+    head_dim: Size
 
     @nn.nowrap
     def needs(self) -> Needs:
-        require_at_least(self, 1, "heads", "head_dim")
         return self.needs_of({"article.title": self.dim})
 
     def setup(self) -> None:

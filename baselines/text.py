@@ -6,11 +6,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from baselines.towers import TwoTowers
-from common.features.schema import Needs, Table
-from common.modeling.layers import masked_softmax, take
-from common.modeling.model import Batch, Embeddings, Fields, Model
-from dfm.checks import require_at_least, require_share
+from newsjax.baselines.towers import TwoTowers
+from newsjax.common.checks import Amount, Share, Size
+from newsjax.common.features.schema import EmbeddingTable, Needs
+from newsjax.common.modeling.layers import masked_softmax, take
+from newsjax.common.modeling.model import Batch, Embeddings, Fields, Model
 
 CATEGORIES = ("article.category", "article.subcategory")
 
@@ -61,23 +61,20 @@ class TextCNN(nn.Module):
         return AdditiveAttention(self.query_dim, self.dtype, name="attention")(maps_ALD, mask=mask)[0]
 
 
-class TextModel(Model):
+class TokenModel(Model):
     """Reads tokens in their order, and the target channel alone. `dim` is the size of a word's embedding."""
 
-    dim: int
-    scale: float
-    embedding_l2: float
-    unknown_rate: float
+    dim: Size
+    scale: Amount
+    embedding_l2: Amount
+    unknown_rate: Share
 
     @nn.nowrap
     def needs_of(self, widths: dict[str, int]) -> Needs:
         """For those of these fields that the log has, with embeddings of these widths."""
-        require_at_least(self, 1, "dim")
-        require_at_least(self, 0, "scale", "embedding_l2")
-        require_share(self, "unknown_rate")
         names = tuple(name for name in widths if name in self.schema)
         tables = {
-            self.schema[name].vocabulary: Table(widths[name], self.scale, self.embedding_l2, self.unknown_rate)
+            self.schema[name].vocabulary: EmbeddingTable(widths[name], self.scale, self.embedding_l2, self.unknown_rate)
             for name in names
         }
         return Needs(names, self.schema.channels[:1], tables)
@@ -98,15 +95,8 @@ class TextModel(Model):
         return take(vectors_AD, history_BH), history_BH != 0
 
 
-class TextTowers(TextModel, TwoTowers):
+class TextTowers(TokenModel, TwoTowers):
     """What NRMS, NAML and LSTUR share. `query_dim` is the size of additive attention's query."""
 
-    query_dim: int
-    dropout: float
-
-    @nn.nowrap
-    def needs_of(self, widths: dict[str, int]) -> Needs:
-        self.check_objective()
-        require_at_least(self, 1, "query_dim")
-        require_share(self, "dropout")
-        return super().needs_of(widths)
+    query_dim: Size
+    dropout: Share

@@ -1,23 +1,16 @@
 """The base of baselines that score by the dot product of a user's vector and an article's."""
 
-from typing import Any
+from typing import Any, Literal
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.modeling.layers import listwise_loss, take
-from common.modeling.model import Batch, Embeddings, IndexableModel, Scores
-from dfm.checks import require_choice
-from dfm.networks import dot
+from newsjax.common.modeling.layers import listwise_loss, take, unit_length
+from newsjax.common.modeling.model import Batch, Embeddings, IndexableModel, Scores
+from newsjax.common.modeling.networks import dot
 
 FIRST_COSINE_SCALE = 5.0
-
-
-def unit(x: jax.Array) -> jax.Array:
-    """x / |x| in float32; zero, with a finite gradient, for a zero vector."""
-    x = x.astype(jnp.float32)
-    return x * jax.lax.rsqrt(jnp.square(x).sum(-1, keepdims=True) + 1e-10)
 
 
 class ScaledUnit(nn.Module):
@@ -25,7 +18,7 @@ class ScaledUnit(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        return unit(x) * FIRST_COSINE_SCALE * jnp.exp(self.param("log_scale", nn.initializers.zeros, ()))
+        return unit_length(x) * FIRST_COSINE_SCALE * jnp.exp(self.param("log_scale", nn.initializers.zeros, ()))
 
 
 class TwoTowers(IndexableModel):
@@ -35,17 +28,13 @@ class TwoTowers(IndexableModel):
         objective: `softmax` of a click against its negatives, or `logistic`, whose scores are also probabilities.
     """
 
-    objective: str
+    objective: Literal["softmax", "logistic"]
 
     def user_vector(
         self, tables: Embeddings, encoded: Any, batch: Batch, *, train: bool
     ) -> tuple[jax.Array, jax.Array | None]:
         """[B, D], and any attention [B, H] over the target channel's history."""
         raise NotImplementedError
-
-    @nn.nowrap
-    def check_objective(self) -> None:
-        require_choice(self, "objective", ("softmax", "logistic"))
 
     def candidate_terms(self, encoded: Any, batch: Batch, *, train: bool) -> Any:
         return take(encoded["terms"], batch.candidates)

@@ -1,20 +1,21 @@
 """The trending list: the same for every reader."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from etils import epath
 
-from common.batches.dataset import Dataset
-from common.errors import UserError
-from common.features.features import Features
-from common.features.schema import Needs
-from common.log.clock import SHOWN, Clock
-from common.log.log import PAGES
-from common.log.requests import Requests
-from common.log.splits import HOUR
-from common.log.trends import Trend
-from common.modeling.scorer import Estimator, Scorer
+from newsjax.common.batches.targets import Targets
+from newsjax.common.checks import Positive
+from newsjax.common.features.features import Features
+from newsjax.common.features.schema import Needs
+from newsjax.common.log.clock import SHOWN, Clock
+from newsjax.common.log.log import PAGES
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import HOUR
+from newsjax.common.log.trends import Trend
+from newsjax.common.modeling.scorer import Estimator, Scorer
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,13 @@ class Trending(Estimator):
             the log has the pages that impressions were shown on.
     """
 
-    half_life_hours: float
-    counted: str
+    half_life_hours: Positive
+    counted: Literal["auto", "reads", "exposures"]
 
     def needs(self) -> Needs:
-        if not 0 < self.half_life_hours < np.inf:
-            raise UserError(f"model.half_life_hours is {self.half_life_hours}. Give a finite number above 0.")
-        if self.counted not in ("auto", "reads", "exposures"):
-            raise UserError(f"model.counted is {self.counted!r}. Choose from: auto, reads, exposures.")
         return Needs((), ())
 
-    def fit(self, dataset: Dataset, folder: epath.Path) -> int:
+    def fit(self, targets: Targets, folder: epath.Path, seed: int) -> int:
         (folder / "README").write_text("Trending learns nothing: it counts the log's events as of each request.\n")
         return 0
 

@@ -1,5 +1,5 @@
 """Speed and memory, measured. Run one as `python -m benchmarks.NAME`."""
 
-from common.runs import allocator
+from newsjax.common.runs import allocator
 
 allocator.keep_freed_memory()  # as the launcher does; the peers get the same help

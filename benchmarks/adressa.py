@@ -17,8 +17,8 @@ import timeit
 from pathlib import Path
 
 from benchmarks.prepare import in_new_process
-from common.readers import adressa
-from common.readers.tables import ReadOptions
+from newsjax.common.formats import adressa
+from newsjax.common.read_options import ReadOptions
 
 DAYS = 7
 START = 1_483_225_200

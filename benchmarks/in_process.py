@@ -13,10 +13,10 @@ import polars as pl
 
 import newsjax
 from benchmarks.commands import CANDIDATES, REQUESTS
-from common.log.cache import open_log
-from common.log.log import RESERVED
-from common.log.ragged import row_numbers
-from common.readers.tables import ReadOptions
+from newsjax.common.log.cache import open_log
+from newsjax.common.log.log import RESERVED
+from newsjax.common.log.ragged import row_numbers
+from newsjax.common.read_options import ReadOptions
 
 
 def requests(folder: str, file: str) -> str:
@@ -34,7 +34,7 @@ def requests(folder: str, file: str) -> str:
 
 def latency(workdir: str) -> str:
     run = newsjax.open_run(workdir)
-    users = run.dataset.log.users["user_id"].drop_nulls().sample(50, seed=0)
+    users = run.features.log.users["user_id"].drop_nulls().sample(50, seed=0)
     return f"{1000 * np.median([timeit.timeit(partial(run.recommend, user), number=1) for user in users]):.0f} ms"
 
 

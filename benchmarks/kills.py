@@ -21,8 +21,8 @@ import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
 
-from common.training import checkpoints
-from common.training.step import State
+from newsjax.common.training import checkpoints
+from newsjax.common.training.step import State
 
 LAUNCH = (sys.executable, str(Path(__file__).parent.parent / "launch.py"))
 _STEPS = 400

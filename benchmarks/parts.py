@@ -13,9 +13,9 @@ import faiss
 import jax
 import numpy as np
 
-from common.evaluation.evaluate import Scored, summarise
-from common.log.ragged import offsets_of
-from common.recommending.index import build_index
+from newsjax.common.evaluation.evaluate import Scored, summarise
+from newsjax.common.log.ragged import offsets_of
+from newsjax.common.recommending.index import build_index
 
 RNG = np.random.default_rng(0)
 

@@ -23,8 +23,8 @@ from typing import Any
 import polars as pl
 
 from benchmarks.generated_logs import write_clicks, write_mind
-from common.log.cache import open_log
-from common.readers.tables import ReadOptions
+from newsjax.common.log.cache import open_log
+from newsjax.common.read_options import ReadOptions
 
 # Name: the writer, its full size, and the file of requests that is opened with the log.
 SHAPES = {
@@ -33,7 +33,8 @@ SHAPES = {
 }
 _REOPEN = """
 import pathlib, sys
-from common.log.cache import ReadOptions, open_log
+from newsjax.common.log.cache import open_log
+from newsjax.common.read_options import ReadOptions
 open_log(sys.argv[1], ReadOptions(), pathlib.Path(sys.argv[1], sys.argv[2]) if sys.argv[2] else None)
 """
 

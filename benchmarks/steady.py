@@ -15,19 +15,20 @@ from ml_collections import ConfigDict
 
 import newsjax
 from benchmarks.timing import rate
-from common.batches.dataset import Dataset
-from common.log.cache import open_log, read_options
-from common.log.log import RESERVED
-from common.log.requests import Requests, concatenate
-from common.modeling import devices
-from common.modeling.model import Model
-from common.modeling.neural_scorer import NeuralScorer
-from common.runs import command_line, compiling
-from common.runs.models import build_model
-from common.runs.run import dataset_of
-from common.runs.training import new_record
-from common.training.feed import Feed
-from common.training.step import Running, initial_state, initial_weights, make_step
+from newsjax.common.batches.targets import Targets
+from newsjax.common.log.cache import open_log
+from newsjax.common.log.log import RESERVED
+from newsjax.common.log.requests import Requests, concatenate
+from newsjax.common.modeling import devices
+from newsjax.common.modeling.model import Model
+from newsjax.common.modeling.neural_scorer import NeuralScorer
+from newsjax.common.read_options import read_options
+from newsjax.common.runs import command_line, compiling
+from newsjax.common.runs.models import build_model
+from newsjax.common.runs.training import new_record
+from newsjax.common.stages import TrainSettings
+from newsjax.common.training.feed import Feed
+from newsjax.common.training.step import Running, initial_state, initial_weights, make_step
 
 CANDIDATES = 40
 
@@ -43,10 +44,11 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     record = replace(record, encoding=replace(record.encoding, vocabularies=grown))
     model = build_model(config, record.schema)
     assert isinstance(model, Model), "only gradient models have steps"
-    dataset = dataset_of(record, model, log)
-    feed = Feed(dataset)
-    step = make_step(model, config.train, feed.sampler.targets)
-    weights = initial_weights(model, dataset.features, feed.example, config.seed)
+    targets = record.targets(record.features(log, model.needs()))
+    settings = TrainSettings.of(config)
+    feed = Feed(targets, settings, config.seed)
+    step = make_step(model, settings, feed.sampler.size)
+    weights = initial_weights(model, targets.features, feed.example, config.seed)
     state = devices.replicate(Running.of(initial_state(weights, config.train.average)))
     inputs, running, layouts = feed.steps(0, sys.maxsize, lambda: 0), deque[jax.Array](), set()
 
@@ -62,9 +64,9 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     samples = feed.sampler.clicks * (1 + feed.sampler.negatives)
     trained = rate(train, samples, wait=lambda: jax.block_until_ready(state))
 
-    scorer = NeuralScorer(model, dataset.features, 0.0, logged_position=False)
+    scorer = NeuralScorer(model, targets.features, 0.0, logged_position=False)
     scorer.load(devices.on_local_devices(Running.weights)(state))
-    chunks = [_requests(dataset, feed, number) for number in range(4)]
+    chunks = [_requests(targets, feed, number) for number in range(4)]
     for chunk in chunks:  # encodes the articles, as the peers do before their clock starts
         scorer.score(chunk)
     queue = cycle(chunks)
@@ -75,10 +77,10 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     }
 
 
-def _requests(dataset: Dataset, feed: Feed, number: int) -> Requests:
+def _requests(targets: Targets, feed: Feed, number: int) -> Requests:
     """4,096 training requests, each with candidates drawn from the whole catalogue."""
     drawn = concatenate([feed.sampler.draw(number, step)[0] for step in range(-(-4096 // feed.sampler.clicks))])
-    item = np.random.default_rng(number).integers(RESERVED, dataset.log.articles_end, 4096 * CANDIDATES, np.int32)
+    item = np.random.default_rng(number).integers(RESERVED, targets.log.articles_end, 4096 * CANDIDATES, np.int32)
     return drawn.without_candidates(np.arange(4096)).offering(np.arange(4097) * CANDIDATES, item)
 
 

@@ -5,12 +5,12 @@ python launch.py --config=configs/dan.py [--config.data.path=DIR]
 
 from ml_collections import ConfigDict
 
-from common.settings import default_config
+from newsjax.common.settings import default_config
 
 
 def get_config() -> ConfigDict:
     config = default_config(
-        "dan.model.DAN",
+        "newsjax.dan.model.DAN",
         dim=100,  # d
         type_dim=100,  # k
         news_dim=128,  # s

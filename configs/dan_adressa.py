@@ -8,7 +8,7 @@ in the week and in the ten weeks alike. Most uniform negatives are stale, which 
 
 from ml_collections import ConfigDict
 
-from configs import dan
+from newsjax.configs import dan
 
 
 def get_config() -> ConfigDict:

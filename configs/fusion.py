@@ -5,15 +5,12 @@ python launch.py --config=configs/fusion.py [--config.data.path=DIR]
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import with_negatives
-from configs.dfm import field_config
-
-TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
+from newsjax.configs.shared import TEXT_MODEL, field_config, with_negatives
 
 
 def get_config() -> ConfigDict:
     config = field_config(
-        "fusion.model.Fusion",
+        "newsjax.fusion.model.Fusion",
         without=("article.article_id",),
         l2=0.0,
         embedding_l2=1e-4,

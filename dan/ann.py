@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.modeling.layers import masked_softmax
+from newsjax.common.modeling.layers import masked_softmax
 
 FORMS = ("additive", "printed", "uniform")
 

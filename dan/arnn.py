@@ -6,8 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from dan.ann import ANN
-from dan.cnn import CNN, Filters
+from newsjax.dan.ann import ANN
+from newsjax.dan.cnn import CNN, Filters
 
 INTEGRATIONS = ("cnn", "sum", "vec", "mul")
 UNROLL = 9  # LSTM steps compiled as one: XLA overlaps them with other work, but compiles each

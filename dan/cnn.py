@@ -6,8 +6,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from dan.convolution import Interleaved, Pair, convolve
-from dan.pooling import max_pool
+from newsjax.dan.convolution import Interleaved, Pair, convolve
+from newsjax.dan.pooling import max_pool
 
 
 class Filters(NamedTuple):

@@ -1,28 +1,24 @@
 """DAN (Zhu et al., AAAI 2019): PCNN, ANN and ARNN, joined by a cosine. docs/dan.md describes every setting."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
-from common.batches.batch import Batch, Fields
-from common.errors import UserError
-from common.features.schema import Needs, Table
-from common.modeling.model import Embeddings, Model, Scores
-from dan.ann import ANN, FORMS
-from dan.arnn import ARNN, INTEGRATIONS
-from dan.cnn import Filters
-from dan.convolution import Pair
-from dan.pcnn import MAPPINGS, PCNN
-from dan.similarity import Similarity, unit_length
+from newsjax.common.batches.batch import Batch, Fields
+from newsjax.common.checks import FRACTION, Amount, Positive, Rule, Share, Size, each, one_of, require, whole
+from newsjax.common.features.schema import EmbeddingTable, Needs
+from newsjax.common.modeling.layers import unit_length
+from newsjax.common.modeling.model import Embeddings, Model, Scores
+from newsjax.dan.ann import ANN, FORMS
+from newsjax.dan.arnn import ARNN, INTEGRATIONS
+from newsjax.dan.cnn import Filters
+from newsjax.dan.convolution import Pair
+from newsjax.dan.pcnn import MAPPINGS, PCNN
+from newsjax.dan.similarity import Similarity
 
-CHOICES = {"mapping": MAPPINGS, "attention": FORMS, "integration": INTEGRATIONS}
-SIZES = ("dim", "type_dim", "news_dim", "filters", "sequence_filters")
-PAIRS = (
-    *(f"{cnn}_{part}" for cnn in ("title", "profile", "sequence") for part in ("stride", "pool", "pool_stride")),
-    "sequence_filter_size",
-)
+Cells = Annotated[Pair, each(whole(1), 2, 2)]
+Fractions = Annotated[tuple[float, float], each(FRACTION, 2, 2)]
 
 
 class Encoded(NamedTuple):
@@ -37,35 +33,35 @@ class Encoded(NamedTuple):
 class DAN(Model):
     """The values of these settings are in configs/dan.py."""
 
-    dim: int
-    type_dim: int
-    news_dim: int
+    dim: Size
+    type_dim: Size
+    news_dim: Size
     use_entities: bool
     use_types: bool
-    mapping: str
-    attention: str
+    mapping: Annotated[str, one_of(*MAPPINGS)]
+    attention: Annotated[str, one_of(*FORMS)]
     use_arnn: bool
-    integration: str
-    filters: int
-    title_filter: tuple[float, float]
-    title_stride: Pair
-    title_pool: Pair
-    title_pool_stride: Pair
-    profile_filter: tuple[float, float]
-    profile_stride: Pair
-    profile_pool: Pair
-    profile_pool_stride: Pair
-    sequence_filters: int
-    sequence_filter_size: Pair
-    sequence_stride: Pair
-    sequence_pool: Pair
-    sequence_pool_stride: Pair
-    dropout: float
-    l2: float
-    embedding_l2: float
-    word_scale: float
-    entity_scale: float
-    unknown_rate: float
+    integration: Annotated[str, one_of(*INTEGRATIONS)]
+    filters: Size
+    title_filter: Fractions
+    title_stride: Cells
+    title_pool: Cells
+    title_pool_stride: Cells
+    profile_filter: Fractions
+    profile_stride: Cells
+    profile_pool: Cells
+    profile_pool_stride: Cells
+    sequence_filters: Size
+    sequence_filter_size: Cells
+    sequence_stride: Cells
+    sequence_pool: Cells
+    sequence_pool_stride: Cells
+    dropout: Share
+    l2: Amount
+    embedding_l2: Amount
+    word_scale: Positive
+    entity_scale: Positive
+    unknown_rate: Share
 
     def setup(self) -> None:
         profile = self._profile_fields()
@@ -101,12 +97,14 @@ class DAN(Model):
 
     @nn.nowrap
     def needs(self) -> Needs:
-        self._check_settings()
+        if self.mapping == "none" and "article.profile_types" in self._profile_fields():
+            same = Rule(lambda width: width == self.dim, f"model.dim ({self.dim}) when model.mapping is `none`")
+            require("model.type_dim", self.type_dim, same)
         fields = ("article.title", *self._profile_fields())
         tables = {
-            "word": Table(self.dim, self.word_scale, self.embedding_l2, self.unknown_rate),
-            "entity": Table(self.dim, self.entity_scale, self.embedding_l2),
-            "type": Table(self.type_dim, self.word_scale, self.embedding_l2),
+            "word": EmbeddingTable(self.dim, self.word_scale, self.embedding_l2, self.unknown_rate),
+            "entity": EmbeddingTable(self.dim, self.entity_scale, self.embedding_l2),
+            "type": EmbeddingTable(self.type_dim, self.word_scale, self.embedding_l2),
         }
         used = [self.schema[name].vocabulary for name in fields]
         return Needs(fields, self.schema.channels[:1], {name: tables[name] for name in used})
@@ -119,34 +117,6 @@ class DAN(Model):
     def _profile_fields(self) -> list[str]:
         wanted = {"article.profile": self.use_entities, "article.profile_types": self.use_types}
         return [name for name, on in wanted.items() if on and name in self.schema]
-
-    @nn.nowrap
-    def _check_settings(self) -> None:
-        def require(name: str, holds: bool, what: str) -> None:
-            if not holds:
-                raise UserError(f"model.{name} is {getattr(self, name)!r}; it must be {what}.")
-
-        def is_pair(name: str, kinds: tuple[type, ...], most: float) -> bool:
-            value = getattr(self, name)
-            return isinstance(value, tuple) and [type(x) in kinds and 0 < x <= most for x in value] == [True, True]
-
-        for name, choices in CHOICES.items():
-            require(name, getattr(self, name) in choices, f"one of {', '.join(choices)}")
-        for name in SIZES:
-            require(name, getattr(self, name) >= 1, "at least 1")
-        for name in PAIRS:
-            require(name, is_pair(name, (int,), jnp.inf), "two whole numbers of at least 1, such as (2, 2)")
-        for name in ("title_filter", "profile_filter"):
-            what = "two fractions of the input's rows and columns, above 0 and at most 1, such as (0.5, 0.5)"
-            require(name, is_pair(name, (int, float), 1), what)
-        for name in ("dropout", "unknown_rate"):
-            require(name, 0 <= getattr(self, name) < 1, "at least 0 and below 1")
-        for name in ("l2", "embedding_l2"):
-            require(name, 0 <= getattr(self, name) < jnp.inf, "a finite number of at least 0")
-        for name in ("word_scale", "entity_scale"):
-            require(name, 0 < getattr(self, name) < jnp.inf, "a finite number above 0")
-        if self.mapping == "none" and "article.profile_types" in self._profile_fields():
-            require("type_dim", self.type_dim == self.dim, f"model.dim ({self.dim}) when model.mapping is 'none'")
 
 
 def _share(fractions: tuple[float, float], rows: int, columns: int) -> Pair:

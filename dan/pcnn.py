@@ -6,10 +6,10 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.batches.batch import Fields
-from common.modeling.model import Embeddings
-from dan.cnn import CNN, Filters
-from dan.convolution import Interleaved
+from newsjax.common.batches.batch import Fields
+from newsjax.common.modeling.model import Embeddings
+from newsjax.dan.cnn import CNN, Filters
+from newsjax.dan.convolution import Interleaved
 
 MAPPINGS = ("none", "linear", "tanh", "sigmoid")
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from dan.convolution import Pair
+from newsjax.dan.convolution import Pair
 
 
 def max_pool(maps: jax.Array, window: Pair, stride: Pair) -> jax.Array:

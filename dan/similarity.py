@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-TINY = 1e-12  # the least squared length, so that a zero vector has a cosine of zero and a finite gradient
+from newsjax.common.modeling.layers import TINY
 
 
 class Similarity(nn.Module):
@@ -46,12 +46,6 @@ class Similarity(nn.Module):
         # The first cosines are all high. Unless the bias offsets that, the ARNN saturates to do it, and stays stuck.
         bias = self.param("bias", nn.initializers.constant(-3.5), ())
         return scale * _cosine(shares, parts, unit_BCD) + bias
-
-
-def unit_length(x: jax.Array) -> jax.Array:
-    """x / |x| over the last axis, in float32."""
-    x = x.astype(jnp.float32)
-    return x * jax.lax.rsqrt(jnp.maximum((x * x).sum(-1, keepdims=True), TINY))
 
 
 def _cosine(shares_BCH: jax.Array, parts_BHD: jax.Array, unit_BCD: jax.Array) -> jax.Array:

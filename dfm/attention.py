@@ -7,8 +7,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.modeling.layers import masked_softmax
-from dfm.networks import MLP
+from newsjax.common.modeling.layers import masked_softmax
+from newsjax.common.modeling.networks import MLP
 
 
 class AttentiveFusion(nn.Module):

@@ -1,19 +1,20 @@
 """The Deep Fusion Model (Lian et al., IJCAI 2018), for retrieval (Eq. 7) and for ranking (Eq. 8)."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.errors import UserError
-from common.features.schema import Needs
-from common.modeling.model import Batch, Embeddings, IndexableModel, Scores
-from dfm.attention import AttentiveFusion
-from dfm.checks import require_at_least, require_choice, require_sizes
-from dfm.fields import LatentModel, Reader, columns, wide
-from dfm.networks import ACTIVATIONS, Inception, PairNetwork, dot
+from newsjax.common.checks import Amount, Sizes, each, whole
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Needs
+from newsjax.common.modeling.fields import LatentModel, Reader, columns, wide
+from newsjax.common.modeling.model import Batch, Embeddings, IndexableModel, Scores
+from newsjax.common.modeling.networks import Activation, PairNetwork, dot
+from newsjax.dfm.attention import AttentiveFusion
+from newsjax.dfm.inception import Inception
 
 
 class DeepFusion(LatentModel):
@@ -26,18 +27,15 @@ class DeepFusion(LatentModel):
         tau: multiplies the attention scores.
     """
 
-    depths: tuple[int, ...]
+    depths: Annotated[tuple[int, ...], each(whole(0), 1)]
     inception: bool
     merged: bool
-    tau: float
-    activation: str
+    tau: Amount
+    activation: Activation
 
     @nn.nowrap
     def needs(self) -> Needs:
         needs = super().needs()
-        require_sizes(self, "depths", least=0)
-        require_at_least(self, 0, "tau")
-        require_choice(self, "activation", ACTIVATIONS)
         for name in {"profile", "merged"}.intersection(needs.channels):
             raise UserError(f"DFM has its own channel called {name!r}. Rename that channel in the log's events.")
         return needs
@@ -98,16 +96,11 @@ class Ranker(DeepFusion):
         hidden: the widths of the deep part's layers.
     """
 
-    hidden: tuple[int, ...]
+    hidden: Sizes
 
     @nn.nowrap
     def width(self) -> int:
         return 2 * self.dim + 1
-
-    @nn.nowrap
-    def needs(self) -> Needs:
-        require_sizes(self, "hidden", empty=True)
-        return super().needs()
 
     def setup(self) -> None:
         super().setup()

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from common.errors import UserError
-from common.features.schema import Field, Needs
-from common.modeling.layers import listwise_loss, mean_of_rows, take
-from common.modeling.model import Batch, Embeddings, Fields, Scores
-from dan.ann import ANN
-from dan.arnn import ARNN
-from dfm.attention import AttentiveFusion
-from dfm.checks import require_at_least, require_share, require_sizes
-from dfm.fields import LatentModel
-from dfm.networks import Inception, PairNetwork
+from newsjax.common.checks import Amount, Count, Share, SomeSizes, number
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Field, Needs
+from newsjax.common.modeling.fields import LatentModel
+from newsjax.common.modeling.layers import listwise_loss, mean_of_rows, take
+from newsjax.common.modeling.model import Batch, Embeddings, Fields, Scores
+from newsjax.common.modeling.networks import PairNetwork
+from newsjax.dan.ann import ANN
+from newsjax.dan.arnn import ARNN
+from newsjax.dfm.attention import AttentiveFusion
+from newsjax.dfm.inception import Inception
 
 SIGNALS, VECTOR = "candidate.signals", "article.vector"
 _OWN_CHANNELS = ("attention", "sequence", "profile")
@@ -25,7 +26,7 @@ _OWN_CHANNELS = ("attention", "sequence", "profile")
 
 def ramps(signals: jax.Array, count: int) -> list[jax.Array]:
     """Each signal's progress through `count` equal stretches of 0.2 to 1.8, so that one layer can draw any curve."""
-    return [((signals - 0.2) * (count / 1.6) - number).clip(0, 1) for number in range(count)]
+    return [((signals - 0.2) * (count / 1.6) - place).clip(0, 1) for place in range(count)]
 
 
 class Fusion(LatentModel):
@@ -42,13 +43,13 @@ class Fusion(LatentModel):
     """
 
     attention: bool
-    sequence: int
+    sequence: Count
     match: bool
-    hidden: tuple[int, ...]
-    ramps: int
-    dropout: float
-    pointwise: float
-    content: float
+    hidden: SomeSizes
+    ramps: Count
+    dropout: Share
+    pointwise: Annotated[float, number(lambda weight: 0 <= weight <= 1, "from 0 to 1")]
+    content: Amount
 
     @nn.nowrap
     def fields(self, *scopes: str) -> tuple[Field, ...]:
@@ -57,11 +58,6 @@ class Fusion(LatentModel):
 
     @nn.nowrap
     def needs(self) -> Needs:
-        require_sizes(self, "hidden")
-        require_at_least(self, 0, "sequence", "ramps", "content")
-        require_share(self, "dropout")
-        if not 0 <= self.pointwise <= 1:
-            raise UserError(f"model.pointwise is {self.pointwise}. Give a weight from 0 to 1.")
         needs = super().needs()
         for name in set(_OWN_CHANNELS).intersection(needs.channels):
             raise UserError(f"The model has its own channel called {name!r}. Rename that channel in the log's events.")

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from common.readers import demo
+from newsjax.common.simulator import demo
 from tests.tiny import USERS
 
 # Tiny models spend their time compiling, and optimised code would not win it back.

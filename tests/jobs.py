@@ -10,8 +10,8 @@ import numpy as np
 
 import newsjax
 from benchmarks import kills
-from common.runs.workdir import Workdir
-from common.training import checkpoints
+from newsjax.common.runs.workdir import Workdir
+from newsjax.common.training import checkpoints
 from tests import tiny
 
 QUICK = "baselines/lr"  # the model that compiles fastest

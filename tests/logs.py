@@ -3,17 +3,19 @@
 import numpy as np
 import polars as pl
 
-from common.batches.dataset import Dataset
-from common.features.encoding import fit_encoding
-from common.features.features import Features
-from common.features.offer import schema_of
-from common.features.schema import Needs, Table
-from common.log.build import build_log
-from common.log.clock import Clock
-from common.log.requests import Requests
-from common.log.splits import DAY, HOUR, make_split
-from common.readers.tables import Tables
-from common.settings import default_config, with_settings
+from newsjax.common.batches.sampler import Sampler
+from newsjax.common.batches.targets import Targets
+from newsjax.common.features.encoding import fit_encoding
+from newsjax.common.features.features import Features
+from newsjax.common.features.offer import schema_of
+from newsjax.common.features.schema import EmbeddingTable, Needs
+from newsjax.common.log.build import build_log
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import DAY, HOUR, make_split
+from newsjax.common.settings import default_config, with_settings
+from newsjax.common.stages import EvalSettings, FeatureSettings, TargetSettings, TrainSettings
+from newsjax.common.tabular.tables import Tables
 
 START = 20_000 * DAY
 
@@ -50,14 +52,18 @@ def clock_of(log, feedback="live"):
     return Clock(log, make_split(log, None, None, feedback))
 
 
-def dataset_of(log, fields=("article.title",), unknown_rate=0.0, event_values=(), **changes):
+def targets_of(log, fields=("article.title",), unknown_rate=0.0, event_values=(), **changes):
     config = with_settings(default_config(""), {key.replace("__", "."): value for key, value in changes.items()})
-    clock, schema = clock_of(log, config.data.feedback), schema_of(log, config.data)
+    clock, schema = clock_of(log, config.data.feedback), schema_of(log, FeatureSettings.of(config))
     chosen = [schema[name] for name in fields]
-    tables = {field.vocabulary: Table(4, unknown_rate=unknown_rate) for field in chosen if field.vocabulary}
+    tables = {field.vocabulary: EmbeddingTable(4, unknown_rate=unknown_rate) for field in chosen if field.vocabulary}
     encoding = fit_encoding(log, clock.split, chosen, config.data.min_count, None)
     needs = Needs(tuple(fields), schema.channels, tables, event_values)
-    return Dataset(Features(clock, schema, needs, encoding, config.data), config)
+    return Targets(
+        Features(clock, schema, needs, encoding, FeatureSettings.of(config)),
+        TargetSettings.of(config),
+        EvalSettings.of(config),
+    )
 
 
 def asking(user, time):
@@ -67,3 +73,7 @@ def asking(user, time):
 
 def names(log, items):
     return log.items["article_id"].gather(np.asarray(items, np.int64).ravel()).drop_nulls().to_list()
+
+
+def sampler_of(targets, **settings):
+    return Sampler(targets, TrainSettings(**settings))

@@ -6,16 +6,15 @@ Blocks marked `sh` need a cluster or a data set, so only their flags are checked
 import re
 import shlex
 import shutil
-import sys
 
 import polars as pl
 import pytest
 from absl import flags
 
-import launch
 import newsjax
-from common.errors import LOG
-from common.settings import default_config, flatten
+from newsjax import cli
+from newsjax.common.errors import LOG
+from newsjax.common.settings import default_config, flatten
 from tests import tiny
 
 PAGES = [tiny.ROOT / "README.md", *sorted((tiny.ROOT / "docs").glob("*.md"))]
@@ -35,7 +34,6 @@ def at_home(site, tmp_path, monkeypatch):
 
     monkeypatch.setattr(newsjax, "load_config", shrunk)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     for name in ("handlers", "propagate", "level"):  # which the launcher sets
         monkeypatch.setattr(LOG, name, [] if name == "handlers" else getattr(LOG, name))
     yield tmp_path
@@ -56,7 +54,7 @@ def test_the_commands_and_examples_work(page, at_home, capsys):
                 assert all(name in flags.FLAGS for name in re.findall(r"--(\w+)", line))
                 continue
             flags.FLAGS.unparse_flags()
-            launch.main(launch.command_line.parse(["launch.py", *words]))
+            cli.main(cli.command_line.parse(["launch.py", *words]))
             assert capsys.readouterr().out.strip().endswith("}"), line
 
 
@@ -69,4 +67,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_configuration_page_names_every_setting_and_no_other():
     named = set(re.findall(r"`((?:data|train|eval)\.\w+)`", (tiny.ROOT / "docs/configuration.md").read_text()))
-    assert named == {".".join(key.split(".")[:2]) for key in flatten(default_config(""))} - {"seed", "model.name"}
+    assert named == {".".join(key.split(".")[:2]) for key in flatten(default_config(""))} - {
+        "seed",
+        "file",
+        "model.name",
+    }

@@ -30,7 +30,7 @@ def test_help_and_mistakes_answer_without_jax(flag):
         ("--config=dan --config.train.steps=many", "train.steps takes a value like"),
         ("--config=dan --data=log", "Use --config.data.path"),
         ("--config=dan --mode=prepare --config.data.path=nowhere", "nowhere"),
-        ("--config=dan --mode=prepare --config.data.signals=luck", "data.signals names `luck`"),
+        ("--config=dan --mode=prepare --config.data.signals=luck", "data.signals is `('luck',)`"),
         ("--mode=eval --workdir=run --config.seed=1", "takes its settings from the workdir"),
         ("--mode=eval --workdir=run", "is not a workdir"),
         ("--mode=recommend --workdir=run --user=a --all_users", "exactly one of"),

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import newsjax
-from common.settings import flatten
+from newsjax.common.settings import flatten
 
 ROOT = Path(__file__).parent.parent
 USERS = 150

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from common.features.features import Features
-from common.log.requests import Requests
+from newsjax.common.features.features import Features
+from newsjax.common.log.requests import Requests
 
 Fields = Mapping[str, Any]  # NumPy arrays on the host, JAX arrays in a model
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from common.log.clock import Clock
-from common.log.log import PADDING
-from common.log.pools import Pool
-from common.log.ragged import offsets_of
-from common.log.requests import Requests
-from common.readers.tables import UNTIMED_END
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.log import PADDING
+from newsjax.common.log.pools import Pool
+from newsjax.common.log.ragged import offsets_of
+from newsjax.common.log.requests import Requests
+from newsjax.common.tabular.tables import UNTIMED_END
 
 _ROUNDS = 6
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.batches.batch import Batch, Fields, assemble
-from common.batches.sampler import Sampler
-from common.features.features import Features
-from common.log.log import RESERVED, UNKNOWN
+from newsjax.common.batches.batch import Batch, Fields, assemble
+from newsjax.common.batches.sampler import Sampler
+from newsjax.common.features.features import Features
+from newsjax.common.log.log import RESERVED, UNKNOWN
 
 _DROPPING = 2  # a stream of the seed
 _ALWAYS = np.arange(RESERVED, dtype=np.int32)

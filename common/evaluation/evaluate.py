@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.evaluation import metrics
-from common.log.ragged import offsets_of
-from common.log.requests import Requests
-from common.modeling.scorer import Scorer
+from newsjax.common.evaluation import metrics
+from newsjax.common.log.ragged import offsets_of
+from newsjax.common.log.requests import Requests
+from newsjax.common.modeling.scorer import Scorer
 
 
 class Scored(NamedTuple):

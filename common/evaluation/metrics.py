@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.log.ragged import offsets_of
+from newsjax.common.log.ragged import offsets_of
 
 
 def auc(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -1,7 +1,5 @@
 """Writes scores, tables and leaderboard submissions: streamed, and whole or not at all."""
 
-import os
-import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from common.errors import UserError
-from common.readers.requests import ROWS, companion_sources, submission_name
+from newsjax.common.errors import UserError
+from newsjax.common.formats.request_files import ROWS, companion_sources, submission_name
+from newsjax.common.storage import replacing
 
-Scored = Iterable[tuple[pl.DataFrame, np.ndarray]]
+ScoredChunks = Iterable[tuple[pl.DataFrame, np.ndarray]]
 _TABLES = (".csv", ".parquet")
 
 
-def write_scores(output: Path, requests_file: Path, scored: Scored) -> int:
+def write_scores(output: Path, requests_file: Path, scored: ScoredChunks) -> int:
     """Writes chunks of `read_requests` with their flat scores, and returns the number of candidates."""
     _check(output, (*_TABLES, ".zip"))
     if output.exists() and any(output.samefile(file) for file in (requests_file, *companion_sources(requests_file))):
@@ -71,14 +70,9 @@ def _check(output: Path, suffixes: Sequence[str]) -> None:
 
 @contextmanager
 def _draft(output: Path) -> Iterator[Path]:
-    """A path in a scratch folder, which replaces `output` if all goes well."""
     try:
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=output.parent) as folder:
-            draft = Path(folder) / "draft"
+        with replacing(output) as draft:
             yield draft
-            with draft.open("rb+") as stream:
-                os.fsync(stream.fileno())
-            draft.replace(output)
     except OSError as error:
         raise UserError(f"Cannot write {output}: {error.strerror or error}.") from error
 
@@ -103,7 +97,7 @@ def _checked(chunk: pl.DataFrame, scores: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _in_input_order(scored: Scored) -> Iterator[pl.DataFrame]:
+def _in_input_order(scored: ScoredChunks) -> Iterator[pl.DataFrame]:
     """A row a candidate. Where a table interleaves impressions, a row waits for all the rows above it."""
     waiting: list[pl.DataFrame] = []
     done = 0

@@ -4,40 +4,40 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from common.batches.dataset import Dataset
-from common.log.log import PADDING
-from common.log.ragged import offsets_of, row_numbers
-from common.log.requests import Requests, concatenate
-from common.log.splits import HOUR
-from common.log.trends import Trend
-from common.modeling.scorer import Scorer
+from newsjax.common.batches.targets import Targets
+from newsjax.common.log.log import PADDING
+from newsjax.common.log.ragged import offsets_of, row_numbers
+from newsjax.common.log.requests import Requests, concatenate
+from newsjax.common.log.splits import HOUR
+from newsjax.common.log.trends import Trend
+from newsjax.common.modeling.scorer import Scorer
 
 _REQUESTS = 500
 _AT_ONCE = 50
 _TRENDING_HALF_LIFE = 6 * HOUR
 
 
-def unread_pools(dataset: Dataset, requests: Requests) -> Requests:
+def unread_pools(targets: Targets, requests: Requests) -> Requests:
     """The requests, each offered every article that is live at its time and that its reader had not read."""
-    pools = [dataset.live_articles(int(time)) for time in requests.time]
+    pools = [targets.features.pools.live_articles(int(time)) for time in requests.time]
     offsets, item = offsets_of(np.array([len(pool) for pool in pools])), np.concatenate(pools)
     owner = row_numbers(offsets)
-    unread = ~dataset.clock.has_read(requests.user[owner], item, requests.time[owner])
+    unread = ~targets.clock.has_read(requests.user[owner], item, requests.time[owner])
     return requests.offering(offsets_of(unread)[offsets], item[unread])
 
 
-def pool_recall(scorer: Scorer, dataset: Dataset, rows: np.ndarray, ks: Sequence[int]) -> dict[str, float]:
+def pool_recall(scorer: Scorer, targets: Targets, rows: np.ndarray, ks: Sequence[int]) -> dict[str, float]:
     """`recall@k` and `trending_recall@k` on a sample of targets. A click on an article that was not live is a miss."""
-    rows = np.sort(np.random.default_rng(dataset.config.data.seed).permutation(rows)[:_REQUESTS])
-    requests = concatenate(list(dataset.evaluation_requests(rows)))
+    rows = np.sort(np.random.default_rng(targets.settings.seed).permutation(rows)[:_REQUESTS])
+    requests = concatenate(list(targets.evaluation_requests(rows)))
     clicked = np.full(len(requests), PADDING)
     clicked[requests.owners()[requests.columns["label"]]] = requests.item[requests.columns["label"]]
     asked = np.flatnonzero(clicked != PADDING)
-    trend = Trend(dataset.clock, dataset.log.target, [_TRENDING_HALF_LIFE])
+    trend = Trend(targets.clock, targets.log.target, [_TRENDING_HALF_LIFE])
 
     hits = {"recall": np.zeros(len(ks)), "trending_recall": np.zeros(len(ks))}
     for chunk in np.split(asked, range(_AT_ONCE, len(asked), _AT_ONCE)):
-        pools = unread_pools(dataset, requests.without_candidates(chunk))
+        pools = unread_pools(targets, requests.without_candidates(chunk))
         owner = pools.owners()
         found = np.flatnonzero(pools.item == clicked[chunk][owner])
         for name, scores in zip(

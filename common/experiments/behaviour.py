@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from common.batches.dataset import Dataset
-from common.log.ids import rows_of
-from common.log.log import NOBODY, PADDING
-from common.log.requests import Requests
-from common.log.splits import DAY
-from common.modeling.scorer import Scorer
-from common.recommending.audience import Audience, person
-from common.recommending.recommend import recommend
+from newsjax.common.features.features import Features
+from newsjax.common.log.ids import rows_of
+from newsjax.common.log.log import NOBODY, PADDING
+from newsjax.common.log.people import person
+from newsjax.common.log.requests import Requests
+from newsjax.common.modeling.scorer import Scorer
+from newsjax.common.recommending.audience import Audience
+from newsjax.common.recommending.recommend import recommend
 
 LIST_READERS, LIST_LENGTH = 100, 10
 WEIGHED_READERS, ENGAGEMENT_GROUPS = 2000, 5
@@ -32,20 +32,20 @@ class ChannelWeights:
     engagement: list[tuple[float, float]]  # by rising group: the target channel's share of events, and its weight
 
 
-def lists(scorer: Scorer, dataset: Dataset, readers: Requests) -> tuple[dict[str, float], list[Example]]:
+def lists(scorer: Scorer, features: Features, readers: Requests) -> tuple[dict[str, float], list[Example]]:
     """Coverage, novelty and diversity of the first readers' top lists, all at their median time, and a few lists."""
-    log, readers = dataset.log, readers.without_candidates(np.flatnonzero(readers.user != NOBODY)[:LIST_READERS])
+    log, readers = features.log, readers.without_candidates(np.flatnonzero(readers.user != NOBODY)[:LIST_READERS])
     if not len(readers):
         return {}, []
     time = int(np.quantile(readers.time, 0.5, method="higher"))
-    audience, pool = Audience(log.users["user_id"][readers.user], time), dataset.live_articles(time)
-    picks = pl.concat(recommend(scorer, dataset, audience, LIST_LENGTH, None)) if len(pool) else pl.DataFrame()
+    audience, pool = Audience(log.users["user_id"][readers.user], time), features.pools.live_articles(time)
+    picks = pl.concat(recommend(scorer, features, audience, LIST_LENGTH, None)) if len(pool) else pl.DataFrame()
     if picks.is_empty():
         return {}, []
     items = rows_of(picks["article_id"], log.items["article_id"], PADDING)
     titles = log.items.select(pl.coalesce(pl.col("title").replace("", None), "article_id", pl.lit(""))).to_series()
     picks = picks.with_columns(
-        title=titles[items], reason=pl.col("reason").fill_null(""), traits=_traits(dataset, items)
+        title=titles[items], reason=pl.col("reason").fill_null(""), traits=_traits(features, items)
     )
     by_reader = picks.partition_by("user_id", as_dict=True)
 
@@ -60,7 +60,7 @@ def lists(scorer: Scorer, dataset: Dataset, readers: Requests) -> tuple[dict[str
     if distances := [1 - len(a & b) / len(a | b) for a, b in pairs if a and b]:
         figures["diversity"] = float(np.mean(distances))
 
-    past = dataset.clock.past(log.target, audience.requests(dataset.features))
+    past = features.clock.past(log.target, audience.requests(features))
     examples = []
     for row in np.argsort(past.stop - past.start < _EXAMPLE_LENGTH, kind="stable")[:_EXAMPLES]:
         latest = past.timeline.item[past.start[row] : past.stop[row]][::-1][:_EXAMPLE_LENGTH]
@@ -69,7 +69,7 @@ def lists(scorer: Scorer, dataset: Dataset, readers: Requests) -> tuple[dict[str
     return figures, examples
 
 
-def channel_weights(scorer: Scorer, dataset: Dataset, readers: Requests) -> ChannelWeights | None:
+def channel_weights(scorer: Scorer, features: Features, readers: Requests) -> ChannelWeights | None:
     """Over requests with one candidate each. None if the model weighs no channels."""
     weights = scorer.explain(readers).channel_weights
     if not weights:
@@ -79,8 +79,8 @@ def channel_weights(scorer: Scorer, dataset: Dataset, readers: Requests) -> Chan
         for name, one in weights.items()
         if one.any()
     }
-    window, channels = int(dataset.config.data.history_days * DAY), dataset.features.schema.channels
-    counts = np.stack([past.stop - past.start for past in (dataset.clock.past(c, readers, window) for c in channels)])
+    window, channels = features.window, features.schema.channels
+    counts = np.stack([past.stop - past.start for past in (features.clock.past(c, readers, window) for c in channels)])
     # A reader who lacks the target channel, or has no other, would give a trend by the masking alone.
     mixed = np.flatnonzero((counts[0] > 0) & (counts[1:].sum(0) > 0))
     if len(mixed) < ENGAGEMENT_GROUPS or channels[0] not in weights:
@@ -90,9 +90,9 @@ def channel_weights(scorer: Scorer, dataset: Dataset, readers: Requests) -> Chan
     return ChannelWeights(quantiles, [(float(share[one].mean()), float(weight[one].mean())) for one in groups])
 
 
-def _traits(dataset: Dataset, items: np.ndarray) -> pl.Series:
+def _traits(features: Features, items: np.ndarray) -> pl.Series:
     """What two articles may share: their category, or in a log without categories their titles' words."""
-    articles = dataset.log.items
+    articles = features.log.items
     if articles["category"].drop_nulls().n_unique() > 1:
         return articles[items].select(pl.concat_list(pl.col("category").cast(pl.String)).list.drop_nulls()).to_series()
     return articles["title"][items].fill_null("").str.to_lowercase().str.extract_all(r"\w+")

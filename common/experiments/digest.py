@@ -12,14 +12,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from common.errors import UserError
-from common.evaluation.evaluate import score_all
-from common.experiments import behaviour, shares
-from common.experiments.slices import Slicer
-from common.log.requests import Requests, concatenate
-from common.log.splits import TEST
-from common.runs.run import Run
-from common.runs.workdir import Workdir
+from newsjax.common.errors import UserError
+from newsjax.common.evaluation.evaluate import score_all
+from newsjax.common.experiments import behaviour, shares
+from newsjax.common.experiments.slices import Slicer
+from newsjax.common.log.requests import Requests, concatenate
+from newsjax.common.log.splits import TEST
+from newsjax.common.runs.run import Run
+from newsjax.common.runs.workdir import Workdir
+from newsjax.common.storage import replacing
 
 
 @dataclass(frozen=True)
@@ -52,24 +53,24 @@ def digest_of(workdir: Workdir, data: str | None = None) -> Digest:
     if "test" not in results:
         cause = "has no test: train with another data.test_start" if results else "has not finished: train it again"
         raise UserError(f"The run in {workdir.path} {cause}, and then report.")
-    if run.dataset.log.fingerprint != run.record.fingerprint:
+    if run.features.log.fingerprint != run.record.fingerprint:
         now = _digest(run, results | run.evaluate())
         return dataclasses.replace(now, log=f"{now.log}, changed since training and scored as it is now")
     digest = _digest(run, results)
     facts = json.dumps(msgspec.to_builtins(dataclasses.replace(digest, totals={})))
-    draft = file.with_suffix(".draft.npz")
-    np.savez_compressed(draft, facts=facts, names=list(digest.totals), totals=np.stack(list(digest.totals.values())))
-    draft.replace(file)
+    names, sums = zip(*digest.totals.items(), strict=True)
+    with replacing(file) as draft:
+        np.savez_compressed(draft, facts=facts, names=names, totals=np.stack(sums))
     return digest
 
 
 def _digest(run: Run, results: dict[str, Any]) -> Digest:
-    dataset, slicer = run.dataset, Slicer(run.dataset)
-    rows = dataset.evaluation_rows(TEST)
-    scored = score_all(run.scorer, dataset.evaluation_requests(rows))
+    targets, slicer = run.targets, Slicer(run.features.clock)
+    rows = targets.evaluation_rows(TEST)
+    scored = score_all(run.scorer, targets.evaluation_requests(rows))
 
-    test, masks, firsts = hashlib.sha256(dataset.log.fingerprint.encode()), [], []
-    for chunk in dataset.evaluation_requests(rows):
+    test, masks, firsts = hashlib.sha256(targets.log.fingerprint.encode()), [], []
+    for chunk in targets.evaluation_requests(rows):
         for array in (chunk.user, chunk.time, chunk.offsets, chunk.item, chunk.columns["label"]):
             test.update(array.tobytes())
         masks.append(slicer.masks(chunk))
@@ -88,8 +89,8 @@ def _digest(run: Run, results: dict[str, Any]) -> Digest:
         Path(run.data).resolve().name if run.data else "the demo",
         test.hexdigest(),
         {name: int(mask.sum()) for name, mask in slices.items()},
-        *behaviour.lists(run.scorer, dataset, readers),
-        behaviour.channel_weights(run.scorer, dataset, readers),
+        *behaviour.lists(run.scorer, run.features, readers),
+        behaviour.channel_weights(run.scorer, run.features, readers),
         totals,
     )
 

@@ -11,11 +11,11 @@ from typing import Any
 import filelock
 import msgspec
 
-from common.errors import UserError
-from common.experiments.digest import digest_file
-from common.experiments.experiment import Figure, TableKind
-from common.runs.workdir import Workdir, write_json
-from common.training.files import is_remote
+from newsjax.common.errors import UserError
+from newsjax.common.experiments.digest import digest_file
+from newsjax.common.experiments.experiment import Figure, TableKind
+from newsjax.common.runs.workdir import Workdir, write_json
+from newsjax.common.storage import is_remote
 
 
 @dataclass(frozen=True)

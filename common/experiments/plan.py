@@ -9,13 +9,12 @@ from typing import NamedTuple, get_args
 
 from ml_collections import ConfigDict
 
-from common import settings
-from common.errors import UserError
-from common.experiments import tuning
-from common.experiments.experiment import Experiment, FigureKind, Grid, Row, Settings, TableKind
-from common.runs.command_line import with_text_settings
-
-_METRICS = ("auc", "group_auc", "f1", "logloss", "mrr", "ndcg@5", "ndcg@10")
+from newsjax.common import settings
+from newsjax.common.errors import UserError
+from newsjax.common.experiments import tuning
+from newsjax.common.experiments.experiment import Experiment, FigureKind, Grid, Row, Settings, TableKind
+from newsjax.common.runs.command_line import with_text_settings
+from newsjax.common.stages import EvalSettings
 
 
 class Candidate(NamedTuple):
@@ -79,7 +78,7 @@ def expand(experiment: Experiment, changes: Settings, load: Callable[[str], Conf
 
 
 def _candidates(experiment: Experiment, row: Row, config: ConfigDict, changes: Settings) -> list[Candidate]:
-    reported = (*_METRICS, *(f"{name}@{k}" for name in ("hr", "map") for k in config.eval.retrieval_ks))
+    reported = (*EvalSettings.of(config).metrics, "f1")
     for metric in set(experiment.metrics).difference(reported):
         raise UserError(f"`metrics` names {metric}, but its runs report: {', '.join(reported)}.")
     grid = experiment.tuning if row.tuning is None else row.tuning

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from common.evaluation import metrics
-from common.evaluation.evaluate import Scored, comparable, probability
-from common.log.ragged import row_numbers, spans
+from newsjax.common.evaluation import metrics
+from newsjax.common.evaluation.evaluate import Scored, comparable, probability
+from newsjax.common.log.ragged import row_numbers, spans
 
 GROUPS = 500
 

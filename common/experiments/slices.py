@@ -2,22 +2,22 @@
 
 import numpy as np
 
-from common.batches.dataset import Dataset
-from common.log.ragged import row_numbers
-from common.log.requests import Requests
-from common.log.splits import TRAIN
-from common.recommending.audience import person
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.people import person
+from newsjax.common.log.ragged import row_numbers
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import TRAIN
 
 ALL = "All"
 _HISTORY = {"Under 5 reads": (0, 5), "5 to 19 reads": (5, 20), "20 reads or more": (20, np.inf)}
 
 
 class Slicer:
-    def __init__(self, dataset: Dataset) -> None:
-        log, self._clock = dataset.log, dataset.clock
+    def __init__(self, clock: Clock) -> None:
+        log, self._clock = clock.log, clock
         # One person may have several published histories, each a row of `users`.
         self.people = person(log.users["user_id"]).rank("dense").fill_null(0).to_numpy()
-        read, shown = dataset.split.read_parts(log) == TRAIN, dataset.split.impression_parts(log) == TRAIN
+        read, shown = clock.split.read_parts(log) == TRAIN, clock.split.impression_parts(log) == TRAIN
         self._known_person, self._known_item = np.zeros(len(log.users), bool), np.zeros(len(log.items), bool)
         self._known_person[self.people[row_numbers(log.clicks.offsets)[read]]] = True
         self._known_person[self.people[log.impressions.user[shown]]] = True

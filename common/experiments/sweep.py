@@ -11,17 +11,18 @@ import filelock
 import jax
 from ml_collections import ConfigDict
 
-from common.errors import LOG, Interrupted, UserError
-from common.experiments.digest import digest_of
-from common.experiments.experiment import Experiment, Settings
-from common.experiments.folder import Line, Manifest, SweepFolder, Trial
-from common.experiments.plan import expand, row_name, with_own_changes
-from common.experiments.tasks import own_task
-from common.log.cache import open_log, read_options
-from common.log.log import Log
-from common.runs.identity import FINGERPRINT, VECTOR_FILES, inputs_of, short_name
-from common.runs.run import Location
-from common.runs.training import train_and_test
+from newsjax.common.errors import LOG, Interrupted, UserError
+from newsjax.common.experiments.digest import digest_of
+from newsjax.common.experiments.experiment import Experiment, Settings
+from newsjax.common.experiments.folder import Line, Manifest, SweepFolder, Trial
+from newsjax.common.experiments.plan import expand, row_name, with_own_changes
+from newsjax.common.experiments.tasks import own_task
+from newsjax.common.log.cache import open_log
+from newsjax.common.log.log import Log
+from newsjax.common.read_options import read_options
+from newsjax.common.runs.identity import FINGERPRINT, VECTOR_FILES, inputs_of, short_name
+from newsjax.common.runs.training import train_and_test
+from newsjax.common.storage import Location
 
 _RUNS_BETWEEN_CLEARING = 8  # JAX's caches in memory only grow, and the one on disk refills them
 

@@ -3,7 +3,7 @@
 import os
 import re
 
-from common.errors import UserError
+from newsjax.common.errors import UserError
 
 
 def own_task(text: str | None) -> tuple[int, int]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from common.errors import UserError
-from common.experiments.experiment import Grid, Settings, Times
-from common.settings import flatten, unknown_setting
+from newsjax.common.errors import UserError
+from newsjax.common.experiments.experiment import Grid, Settings, Times
+from newsjax.common.settings import flatten, unknown_setting
 
 # These decide what validation is, so two points that differ in one have scores that cannot be compared.
 _PROTOCOL = (

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from common.features.offer import values_of
-from common.features.schema import Field
-from common.log.ids import rows_of
-from common.log.log import PADDING, RESERVED, UNKNOWN, Log
-from common.log.ragged import offsets_of, padded, row_numbers
-from common.log.splits import DAY, HOUR, TRAIN, Split, is_timed
+from newsjax.common.features.offer import values_of
+from newsjax.common.features.schema import Field
+from newsjax.common.log.ids import rows_of
+from newsjax.common.log.log import PADDING, RESERVED, UNKNOWN, Log
+from newsjax.common.log.ragged import offsets_of, padded, row_numbers
+from newsjax.common.log.splits import DAY, HOUR, TRAIN, Split, is_timed
 
 # Fields whose values are small numbers worked out for each request, and how many values each has.
 NUMBERED = {"context.hour": 24, "context.weekday": 7, "candidate.position": 100}

@@ -6,31 +6,36 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from ml_collections import ConfigDict
 
-from common.errors import UserError
-from common.features.encoding import COMPUTED, NUMBERED, Encoding, calendar
-from common.features.likeness import Vectors
-from common.features.offer import values_of
-from common.features.schema import Field, Needs, Schema
-from common.features.signals import Signals
-from common.features.text_vectors import TextVectors
-from common.log.clock import Clock, Past
-from common.log.log import NOBODY, PADDING, UNKNOWN
-from common.log.ragged import padded
-from common.log.requests import Requests
-from common.log.splits import DAY, HOUR, is_timed
+from newsjax.common.errors import UserError
+from newsjax.common.features.encoding import COMPUTED, NUMBERED, Encoding, calendar
+from newsjax.common.features.likeness import Vectors
+from newsjax.common.features.offer import values_of
+from newsjax.common.features.schema import Field, Needs, Schema
+from newsjax.common.features.signals import Signals
+from newsjax.common.features.text_vectors import TextVectors
+from newsjax.common.log.clock import Clock, Past
+from newsjax.common.log.log import NOBODY, PADDING, UNKNOWN
+from newsjax.common.log.pools import Pools
+from newsjax.common.log.ragged import padded
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import DAY, HOUR, is_timed
+from newsjax.common.stages import FeatureSettings
 
 Arrays = dict[str, np.ndarray]
 
 
 class Features:
-    """Builds what one model reads, and nothing else."""
+    """The log as a run sees it. It builds what one model reads, and nothing else."""
 
-    def __init__(self, clock: Clock, schema: Schema, needs: Needs, encoding: Encoding, data: ConfigDict) -> None:
+    def __init__(
+        self, clock: Clock, schema: Schema, needs: Needs, encoding: Encoding, settings: FeatureSettings
+    ) -> None:
         self.clock, self.schema, self.needs, self.encoding = clock, schema, needs, encoding
         self.fields = {name: schema[name] for name in needs.fields}
-        self._data, self._window = data, int(data.history_days * DAY)
+        self.log, self.settings = clock.log, settings
+        self.pools = Pools(clock, int(settings.live_days * DAY))
+        self.window = int(settings.history_days * DAY)
         self._numbered = {name: encoding.numbered(field) for name, field in self.fields.items() if name in NUMBERED}
         for name, field in self.fields.items():
             declared = field.vocabulary == name or (name in encoding.scales and name != "article.title_length")
@@ -47,7 +52,7 @@ class Features:
     @cached_property
     def articles(self) -> dict[str, Any]:
         """[items, width] by field."""
-        arrays: dict[str, Any] = self.encode("article", self.clock.log.items)
+        arrays: dict[str, Any] = self.encode("article", self.log.items)
         if "article.article_id" in arrays:
             arrays["article.article_id"][UNKNOWN] = UNKNOWN
         return arrays | ({"article.vector": self._vectors} if "article.vector" in self.fields else {})
@@ -55,7 +60,7 @@ class Features:
     @cached_property
     def users(self) -> Arrays:
         """[users, width] by field."""
-        arrays = self.encode("user", self.clock.log.users)
+        arrays = self.encode("user", self.log.users)
         if "user.user_id" in arrays:
             arrays["user.user_id"][NOBODY] = UNKNOWN
         return arrays
@@ -76,7 +81,7 @@ class Features:
 
         counted = "context.activity" in self.fields
         channels = self.schema.channels if counted else self.needs.channels
-        pasts = {name: self.clock.past(name, requests, self._window) for name in channels}
+        pasts = {name: self.clock.past(name, requests, self.window) for name in channels}
         if counted:
             counts = np.stack([past.stop - past.start for past in pasts.values()], 1).astype(np.float32)
             shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
@@ -102,14 +107,14 @@ class Features:
         def vectors(space: str) -> Vectors:
             return self._vectors if space == "text" else self._text_vectors(self.encoding.taste)
 
-        return Signals(self.clock, self.schema, self._data.signals, vectors)
+        return Signals(self.clock, self.schema, self.settings.signals, vectors)
 
     @cached_property
     def _vectors(self) -> Vectors:
         return self._text_vectors(None)
 
     def _text_vectors(self, taste: np.ndarray | None) -> Vectors:
-        return TextVectors(self.clock.log, self._data, self.schema["article.vector"].width, taste)
+        return TextVectors(self.log, self.settings, self.schema["article.vector"].width, taste)
 
     def _event_values(self, past: Past, now: np.ndarray, present: np.ndarray) -> Arrays:
         if not self.needs.event_values:
@@ -117,8 +122,8 @@ class Features:
         time = padded(past.timeline.time, past.start, past.stop, self.schema.history)
         age = now[:, None] - time
         values = {"hours": np.where(is_timed(time), age / HOUR, -1), "seconds": np.zeros(time.shape)}
-        if past.timeline is self.clock.log.clicks:
+        if past.timeline is self.log.clicks:
             # A read may still be going on: only the part of it before the request is known.
-            seconds = padded(self.clock.log.reads.seconds, past.start, past.stop, self.schema.history)
+            seconds = padded(self.log.reads.seconds, past.start, past.stop, self.schema.history)
             values["seconds"] = np.minimum(seconds, age / 1000)
         return {name: np.where(present, values[name], 0).astype(np.float32) for name in self.needs.event_values}

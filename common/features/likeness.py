@@ -4,9 +4,9 @@ from typing import Protocol
 
 import numpy as np
 
-from common.log.log import PADDING
-from common.log.ragged import offsets_of, spans
-from common.log.requests import Requests
+from newsjax.common.log.log import PADDING
+from newsjax.common.log.ragged import offsets_of, spans
+from newsjax.common.log.requests import Requests
 
 _HALF_LIFE = 5  # reads
 _WIDTH = 16  # candidates that are compared with one history in one matrix product

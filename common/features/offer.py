@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 import polars as pl
-from ml_collections import ConfigDict
 
-from common.errors import UserError
-from common.features.schema import Field, Schema
-from common.features.signals import signal_width
-from common.features.text_vectors import vector_width
-from common.features.tokens import words
-from common.log.log import Log
-from common.log.splits import has_logged_negatives
-from common.readers.tables import ALIAS
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Field, Schema
+from newsjax.common.features.signals import signal_width
+from newsjax.common.features.text_vectors import vector_width
+from newsjax.common.features.tokens import words
+from newsjax.common.log.log import Log
+from newsjax.common.log.people import person
+from newsjax.common.log.splits import has_logged_negatives
+from newsjax.common.stages import FeatureSettings
 
 
 def _as_list(value: pl.Expr) -> pl.Expr:
@@ -46,7 +46,7 @@ _VALUES = {
         "category:" + pl.col("category"), "subcategory:" + pl.col("subcategory"), pl.col("entities")
     ),
     "article.profile_types": _profile(_type_of("category"), _type_of("subcategory"), _ENTITY_TYPES),
-    "user.user_id": pl.col("user_id").str.splitn(ALIAS, 2).struct.field("field_0"),
+    "user.user_id": person(pl.col("user_id")),
 }
 
 
@@ -56,8 +56,8 @@ def values_of(field: Field, frame: pl.DataFrame) -> pl.Series:
     return frame.select(values.list.head(field.width) if field.kind == "multivalent" else values).to_series()
 
 
-def schema_of(log: Log, data: ConfigDict) -> Schema:
-    """Every field that the log has values for."""
+def schema_of(log: Log, data: FeatureSettings, *, positions: bool = True) -> Schema:
+    """Every field that the log has values for. `positions` says whether training sees logged lists."""
     channels = _channels(log, data.channels)
 
     def longest(column: pl.Series, limit: int) -> int:
@@ -67,7 +67,7 @@ def schema_of(log: Log, data: ConfigDict) -> Schema:
         return int(log.items[column].is_not_null().any())
 
     profiled = bool(has("category") or has("subcategory") or longest(log.items["entities"], 1))
-    logged_positions = bool(len(log.impressions.position)) and data.negatives in ("auto", "logged")
+    logged_positions = positions and len(log.impressions.position) > 0
     fields = [
         Field("article.article_id", "univalent", 1, "article"),
         Field("article.domain", "univalent", has("url"), "domain"),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from common.readers.tables import Kind
+from newsjax.common.read_options import Kind
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Schema:
 
 
 @dataclass(frozen=True)
-class Table:
+class EmbeddingTable:
     """The embedding table of one vocabulary. The trainer owns it and updates only the rows that a step touches."""
 
     width: int
@@ -68,5 +68,5 @@ class Needs:
 
     fields: tuple[str, ...]
     channels: tuple[str, ...]
-    tables: Mapping[str, Table] = field(default_factory=dict)  # by vocabulary; one for each that `fields` use
+    tables: Mapping[str, EmbeddingTable] = field(default_factory=dict)  # by vocabulary; one for each that `fields` use
     event_values: tuple[str, ...] = ()  # `hours` since each past event (-1 if untimed), `seconds` spent reading it

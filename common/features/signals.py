@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.features.likeness import Vectors, likeness, shared_values
-from common.features.schema import Schema
-from common.log import co_reading
-from common.log.clock import SHOWN, Clock
-from common.log.log import PADDING, PAGES
-from common.log.ragged import reversed_ends
-from common.log.requests import Requests
-from common.log.splits import DAY, HOUR, MINUTE, NEVER, is_timed
-from common.log.trends import Tally, Trend, decay
+from newsjax.common.features.likeness import Vectors, likeness, shared_values
+from newsjax.common.features.schema import Schema
+from newsjax.common.log import co_reading
+from newsjax.common.log.clock import SHOWN, Clock
+from newsjax.common.log.log import PADDING, PAGES
+from newsjax.common.log.ragged import reversed_ends
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import DAY, HOUR, MINUTE, NEVER, is_timed
+from newsjax.common.log.trends import Tally, Trend, decay
 
 HALF_LIVES = (5 * MINUTE, 30 * MINUTE, 3 * HOUR, DAY, 7 * DAY)
 _OWN_HALF_LIVES = (30 * MINUTE, 7 * DAY)

@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from common.features.tokens import words
-from common.log.columns import elements
-from common.log.log import RESERVED, Log
-from common.readers.tables import ALIAS, UNTIMED
+from newsjax.common.features.tokens import words
+from newsjax.common.log.columns import elements
+from newsjax.common.log.log import RESERVED, Log
+from newsjax.common.log.people import person
+from newsjax.common.tabular.tables import UNTIMED
 
 # Order-only times lie just above UNTIMED, and real ones nowhere near it.
 _EARLIEST = UNTIMED // 2
@@ -24,7 +25,7 @@ def statistics(log: Log) -> dict[str, int | float | str]:
     if log.synthetic:
         figures["data"] = "synthetic"
     figures |= {
-        "users": log.users["user_id"].drop_nulls().str.splitn(ALIAS, 2).struct[0].n_unique(),
+        "users": person(log.users["user_id"]).drop_nulls().n_unique(),
         "news": len(articles),
         "events": len(log.clicks.item),
         "entities": elements(articles["entities"]).drop_nulls().n_unique(),

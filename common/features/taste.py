@@ -6,11 +6,11 @@ descent on clicks needs a far larger log to find the same directions.
 
 import numpy as np
 
-from common.features.likeness import Vectors
-from common.log.log import Log
-from common.log.ragged import offsets_of, row_numbers
-from common.log.sorting import changes
-from common.log.splits import TRAIN, Split
+from newsjax.common.features.likeness import Vectors
+from newsjax.common.log.log import Log
+from newsjax.common.log.ragged import offsets_of, row_numbers
+from newsjax.common.log.sorting import changes
+from newsjax.common.log.splits import TRAIN, Split
 
 _WIDTH = 96
 _SHRINKAGE = 0.4  # times the mean variance, added to every direction's

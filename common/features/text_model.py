@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from common.errors import LOG, UserError
-from common.log.cache import cache_dir
+from newsjax.common.errors import LOG, UserError
+from newsjax.common.log.cache import cache_dir
 
 _OFF = "turn pretrained text off with --config.data.text_model="
 _MOST_TOKENS = 64
@@ -58,7 +58,7 @@ class TextModel:
                 ids = np.array([tokens[row] for row in rows], np.int64)
                 given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
                 states = session.run(None, {one.name: given.get(one.name) for one in session.get_inputs()})[0]
-                vectors = unit_length(states.mean(1) if states.ndim == 3 else states)
+                vectors = as_stored(states.mean(1) if states.ndim == 3 else states)
                 encoded |= {texts[row]: vector.tobytes() for row, vector in zip(rows, vectors, strict=True)}
         return encoded
 
@@ -77,8 +77,8 @@ class TextModel:
         return tokenizer, session
 
 
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """As float16. A zero vector stays zero."""
+def as_stored(vectors: np.ndarray) -> np.ndarray:
+    """At unit length, in float16. A zero vector stays zero."""
     lengths = np.linalg.norm(vectors.astype(np.float64), axis=1, keepdims=True)
     return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float16)
 

@@ -4,16 +4,16 @@ import threading
 from pathlib import Path
 
 import numpy as np
-from ml_collections import ConfigDict
 
-from common.errors import LOG, UserError
-from common.features.taste import in_taste_space
-from common.features.text_model import TextModel, unit_length
-from common.log.log import RESERVED, Log
-from common.readers.vectors import read_vectors
+from newsjax.common.errors import LOG, UserError
+from newsjax.common.features.taste import in_taste_space
+from newsjax.common.features.text_model import TextModel, as_stored
+from newsjax.common.formats.vectors import read_vectors
+from newsjax.common.log.log import RESERVED, Log
+from newsjax.common.stages import FeatureSettings
 
 
-def vector_width(log: Log, data: ConfigDict) -> int:
+def vector_width(log: Log, data: FeatureSettings) -> int:
     """0 if no vectors are asked for, or there is no title to encode. A file takes the place of the model."""
     if data.text_vectors:
         rows, vectors = _from_file(log, data.text_vectors)
@@ -31,7 +31,7 @@ class TextVectors:
     With a `taste`, the vectors are mapped into that space.
     """
 
-    def __init__(self, log: Log, data: ConfigDict, width: int, taste: np.ndarray | None = None) -> None:
+    def __init__(self, log: Log, data: FeatureSettings, width: int, taste: np.ndarray | None = None) -> None:
         self._titles, self._lock, self._width, self._taste = log.items["title"], threading.Lock(), width, taste
         self._vectors = np.zeros((len(log.items), width if taste is None else taste.shape[1]), np.float32)
         self._missing = _titled(log) & (not data.text_vectors)
@@ -40,7 +40,7 @@ class TextVectors:
             raise UserError("The model was trained with text vectors. Set data.text_model or data.text_vectors.")
         if data.text_vectors:
             rows, vectors = _from_file(log, data.text_vectors)
-            self._keep(rows, unit_length(vectors))
+            self._keep(rows, as_stored(vectors))
             return
         used = np.zeros(len(log.items), bool)
         for events in (log.impressions.item, *(timeline.item for timeline in log.channels.values())):

@@ -1,18 +1,18 @@
-"""From the tables that a reader yields to the log."""
+"""From the tables that a format yields to the log."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from common.errors import UserError
-from common.log.columns import ARTICLE_COLUMNS, Schema, column, conformed, elements, field_columns
-from common.log.events import build_reads, build_timeline
-from common.log.fingerprint import fingerprint
-from common.log.ids import rows_of, sorted_ids
-from common.log.impressions import NO_IMPRESSIONS, build_impressions
-from common.log.log import NOBODY, PADDING, PAGES, RESERVED, Log
-from common.readers.tables import Tables
+from newsjax.common.errors import UserError
+from newsjax.common.log.columns import ARTICLE_COLUMNS, ColumnTypes, column, conformed, elements, field_columns
+from newsjax.common.log.events import build_reads, build_timeline
+from newsjax.common.log.fingerprint import fingerprint
+from newsjax.common.log.ids import rows_of, sorted_ids
+from newsjax.common.log.impressions import NO_IMPRESSIONS, build_impressions
+from newsjax.common.log.log import NOBODY, PADDING, PAGES, RESERVED, Log
+from newsjax.common.tabular.tables import Tables
 
 
 def build_log(tables: Tables, target_channel: str = "news") -> Log:
@@ -132,7 +132,7 @@ def _by_channel(events: pl.DataFrame, target: str) -> dict[str, pl.DataFrame]:
 
 
 def _table(
-    listed: pl.DataFrame, key: str, named: list[pl.Series], reserved: int, schema: Schema
+    listed: pl.DataFrame, key: str, named: list[pl.Series], reserved: int, schema: ColumnTypes
 ) -> tuple[pl.DataFrame, np.ndarray]:
     """`reserved` null rows, then every id, sorted, with its last row of `listed`; and which rows had one."""
     ids = pl.concat([pl.Series(dtype=pl.String).clear(reserved), sorted_ids([listed[key], *named])], rechunk=True)

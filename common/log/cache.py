@@ -13,17 +13,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
 
 import polars as pl
 
-from common.errors import UserError
-from common.log.log import Log
-from common.log.store import load_log, save_log
-from common.readers.tables import Kind, ReadOptions
-
-if TYPE_CHECKING:
-    from ml_collections import ConfigDict
+from newsjax.common.errors import UserError
+from newsjax.common.log.log import Log
+from newsjax.common.log.store import load_log, save_log
+from newsjax.common.read_options import ReadOptions
+from newsjax.common.storage import replacing
 
 # The modules of this package that decide what an entry holds.
 BUILDER = (
@@ -33,26 +30,6 @@ BUILDER = (
 # Files are told apart by content while they total this many bytes, which takes about a millisecond.
 _HASHED_BYTES = 1 << 21
 _SEAL = "seal"
-
-
-def read_options(data: "ConfigDict") -> ReadOptions:
-    """The part of `config.data` that changes what is read."""
-    declared: dict[str, Kind] = {}
-    for kind in get_args(Kind):
-        for name in [data[kind]] if isinstance(data[kind], str) else data[kind]:
-            if declared.setdefault(name, kind) != kind:
-                raise UserError(f"The column `{name}` is in both data.{declared[name]} and data.{kind}. Keep one.")
-    return ReadOptions(
-        format=data.format,
-        columns={ours: theirs for ours, theirs in data.columns.items() if theirs and theirs != ours},
-        declared=dict(sorted(declared.items())),
-        encoding=data.encoding,
-        time_format=data.time_format,
-        timezone=data.timezone,
-        target_channel=data.target_channel,
-        demo_users=data.demo_users,
-        seed=data.seed,
-    )
 
 
 def cache_dir() -> Path:
@@ -89,11 +66,11 @@ def _sources(data: Path | None, options: ReadOptions, requests: Path | None) -> 
     """Every file to be read, and `requests` if it adds any."""
     files: list[Path] = []
     if data:
-        from common.readers import formats
+        from newsjax.common.formats import registry
 
-        files = formats.sources(data, options)
+        files = registry.sources(data, options)
     if requests:
-        from common.readers.requests import companion_sources
+        from newsjax.common.formats.request_files import companion_sources
 
         known = {file.resolve() for file in files}
         if added := [file for file in companion_sources(requests) if file.resolve() not in known]:
@@ -102,19 +79,19 @@ def _sources(data: Path | None, options: ReadOptions, requests: Path | None) -> 
 
 
 def _prepare(data: Path | None, options: ReadOptions, requests: Path | None) -> Log:
-    from common.log.build import build_log
-    from common.log.merge import merge
+    from newsjax.common.log.build import build_log
+    from newsjax.common.log.merge import merge
 
     if data:
-        from common.readers import formats
+        from newsjax.common.formats import registry
 
-        tables = formats.read(data, options)
+        tables = registry.read(data, options)
     else:
-        from common.readers import demo
+        from newsjax.common.simulator import demo
 
         tables = demo.read(options)
     if requests:
-        from common.readers.requests import read_companions
+        from newsjax.common.formats.request_files import read_companions
 
         tables = merge(tables, read_companions(requests, options))
     return build_log(tables, options.target_channel)
@@ -127,9 +104,9 @@ def _hash(value: object) -> str:
 @functools.cache
 def _code() -> str:
     here = Path(__file__).parent
-    readers = [file for file in (here.parent / "readers").rglob("*") if file.suffix in (".py", ".json")]
+    parsers = [file for name in ("formats", "simulator", "tabular") for file in (here.parent / name).glob("*.py")]
     builder = [here / f"{name}.py" for name in BUILDER]
-    return _hash([pl.__version__, _stamp([*sorted(readers), *builder])])
+    return _hash([pl.__version__, _stamp([*sorted(parsers), *builder])])
 
 
 def _stamp(files: Sequence[Path]) -> str:
@@ -171,19 +148,13 @@ def _locked(folder: Path) -> Iterator[None]:
 
 def _save(log: Log, entry: Path) -> None:
     """Replaces all that the entry's folder holds. Runs that have mapped an older entry keep their view of it."""
-    draft = entry.with_suffix(".draft")
     shutil.rmtree(entry.parent, ignore_errors=True)
-    try:
-        with _writing():
-            draft.mkdir(parents=True)
+    with _writing():
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(entry) as draft:
+            draft.mkdir()
             save_log(log, draft)
-            for file in draft.iterdir():  # or a power cut could leave files of the right size and no content
-                with file.open("r+b") as written:
-                    os.fsync(written)
             (draft / _SEAL).write_bytes(_seal(draft))
-            draft.rename(entry)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.log.log import NOBODY, PAGES, Log, Timeline
-from common.log.ragged import bisect, reversed_ends, row_numbers, spans
-from common.log.requests import Requests
-from common.log.splits import NEVER, Split, is_timed
+from newsjax.common.log.log import NOBODY, PAGES, Log, Timeline
+from newsjax.common.log.ragged import bisect, reversed_ends, row_numbers, spans
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import NEVER, Split, is_timed
 
 SHOWN = "(shown)"  # stands for a channel where the candidates of logged impressions are meant
 

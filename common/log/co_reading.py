@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from common.errors import UserError
-from common.log.clock import Clock
-from common.log.ragged import bisect, offsets_of, reversed_ends
-from common.log.requests import Requests
-from common.log.sorting import sort_rows
-from common.log.splits import DAY, HOUR, MINUTE
-from common.log.trends import Tally
+from newsjax.common.errors import UserError
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.ragged import bisect, offsets_of, reversed_ends
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.sorting import sort_rows
+from newsjax.common.log.splits import DAY, HOUR, MINUTE
+from newsjax.common.log.trends import Tally
 
 NEIGHBOURS = 16  # a read meets this many before it, and a request looks at this many of the latest
 HALF_LIVES = (7 * DAY, 90 * DAY)  # of meetings

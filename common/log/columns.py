@@ -5,20 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from common.readers.tables import Kind
+from newsjax.common.read_options import Kind
 
-Schema = Mapping[str, pl.DataType]
+ColumnTypes = Mapping[str, pl.DataType]
 
 TEXT, TEXTS = pl.String(), pl.List(pl.String)
-ARTICLE_COLUMNS: Schema = {
+ARTICLE_COLUMNS: ColumnTypes = {
     **dict.fromkeys(("title", "abstract", "category", "subcategory", "url"), TEXT),
     "published_at": pl.Int64(),
     **dict.fromkeys(("topics", "entities", "entity_types"), TEXTS),
 }
-_DTYPES: Schema = {"continuous": pl.Float32(), "univalent": TEXT, "multivalent": TEXTS}
+_DTYPES: ColumnTypes = {"continuous": pl.Float32(), "univalent": TEXT, "multivalent": TEXTS}
 
 
-def field_columns(fields: Mapping[str, Kind], scope: str) -> Schema:
+def field_columns(fields: Mapping[str, Kind], scope: str) -> ColumnTypes:
     """The fields of `scope`, sorted by name."""
     return {name: _DTYPES[fields[name]] for name in sorted(fields) if name.startswith(f"{scope}.")}
 
@@ -35,7 +35,7 @@ def flags(frame: pl.DataFrame, name: str) -> np.ndarray:
     return column(frame, name, pl.Boolean()).fill_null(False).to_numpy()
 
 
-def conformed(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def conformed(frame: pl.DataFrame, schema: ColumnTypes) -> pl.DataFrame:
     """Exactly these columns. Empty text, an empty list and NaN become null, as some formats cannot tell them apart."""
     return pl.DataFrame([_blanks_as_null(column(frame, name, dtype).cast(dtype)) for name, dtype in schema.items()])
 

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from common.log.columns import Schema, column, conformed, flags
-from common.log.log import Reads, Timeline
-from common.log.ragged import offsets_of, row_numbers
-from common.log.sorting import Runs, changes, sort_rows
+from newsjax.common.log.columns import ColumnTypes, column, conformed, flags
+from newsjax.common.log.log import Reads, Timeline
+from newsjax.common.log.ragged import offsets_of, row_numbers
+from newsjax.common.log.sorting import Runs, changes, sort_rows
 
 
 def build_timeline(user: np.ndarray, time: np.ndarray, item: np.ndarray, users: int) -> tuple[Timeline, Runs]:
@@ -16,7 +16,7 @@ def build_timeline(user: np.ndarray, time: np.ndarray, item: np.ndarray, users: 
     return Timeline(_offsets(user.take(rows), users), time.take(rows), item.take(rows)), copies
 
 
-def build_reads(events: pl.DataFrame, clicks: Timeline, copies: Runs, context: Schema) -> tuple[Reads, Timeline]:
+def build_reads(events: pl.DataFrame, clicks: Timeline, copies: Runs, context: ColumnTypes) -> tuple[Reads, Timeline]:
     """`Log.reads` and `Log.first_reads`, from the target channel's rows and what `build_timeline` made of them."""
     user = row_numbers(clicks.offsets)
     rows = sort_rows(user, clicks.item).firsts

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 
-from common.log.columns import elements, lengths
-from common.log.log import Log
+from newsjax.common.log.columns import elements, lengths
+from newsjax.common.log.log import Log
 
 _TEXT_BLOCK = 1 << 16
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from common.errors import UserError
-from common.log.columns import Schema, column, conformed, elements, flags, lengths
-from common.log.ids import rows_of
-from common.log.log import NOBODY, PADDING, UNKNOWN, Impressions
-from common.log.ragged import offsets_of, row_numbers, spans
-from common.log.sorting import sort_rows
+from newsjax.common.errors import UserError
+from newsjax.common.log.columns import ColumnTypes, column, conformed, elements, flags, lengths
+from newsjax.common.log.ids import rows_of
+from newsjax.common.log.log import NOBODY, PADDING, UNKNOWN, Impressions
+from newsjax.common.log.ragged import offsets_of, row_numbers, spans
+from newsjax.common.log.sorting import sort_rows
 
 NO_IMPRESSIONS = pl.DataFrame(
     schema={"impression_id": pl.String, "user_id": pl.String, "timestamp": pl.Int64, "candidates": pl.List(pl.String)}
@@ -19,7 +19,9 @@ NO_IMPRESSIONS = pl.DataFrame(
 _BLOCK = 1 << 18
 
 
-def build_impressions(frame: pl.DataFrame, user_ids: pl.Series, article_ids: pl.Series, context: Schema) -> Impressions:
+def build_impressions(
+    frame: pl.DataFrame, user_ids: pl.Series, article_ids: pl.Series, context: ColumnTypes
+) -> Impressions:
     """Sorts the impressions. Copies (same user, time, id and candidates) count once, and a labelled one wins."""
     user, time = rows_of(frame["user_id"], user_ids, NOBODY), frame["timestamp"].cast(pl.Int64).to_numpy()
     candidates = _Candidates(frame, article_ids)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from common.readers.tables import Kind
+from newsjax.common.read_options import Kind
 
 # Rows of `Log.items`, and of every vocabulary.
 PADDING = 0

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from common.log.columns import ARTICLE_COLUMNS, Schema, conformed, field_columns
-from common.readers.tables import Tables
+from newsjax.common.log.columns import ARTICLE_COLUMNS, ColumnTypes, conformed, field_columns
+from newsjax.common.tabular.tables import Tables
 
 
 def merge(data: Tables, extra: Tables) -> Tables:
@@ -25,7 +25,7 @@ def merge(data: Tables, extra: Tables) -> Tables:
     )
 
 
-def _filled(frames: list[pl.DataFrame], key: str, schema: Schema) -> pl.DataFrame:
+def _filled(frames: list[pl.DataFrame], key: str, schema: ColumnTypes) -> pl.DataFrame:
     """For each id, its last row in the first frame where that row is not blank."""
     tables = [conformed(frame, {key: pl.String(), **schema}).unique(key, keep="last") for frame in frames]
     blank = pl.all_horizontal(pl.col(key).is_not_null(), *(pl.col(name).is_null() for name in schema))

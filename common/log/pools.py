@@ -4,15 +4,19 @@ A draw maps `chance` in [0, 1), [requests, n], to items, with PADDING for a miss
 What it gives at t does not depend on anything after t.
 """
 
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 import polars as pl
 
-from common.log.clock import Clock
-from common.log.log import PADDING
-from common.log.ragged import bisect, offsets_of, row_numbers, spans
-from common.log.splits import NEVER
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.log import PADDING, RESERVED
+from newsjax.common.log.ragged import bisect, offsets_of, row_numbers, spans
+from newsjax.common.log.splits import NEVER
+from newsjax.common.tabular.tables import UNTIMED_END
+
+_RECENT_READS = 500
 
 
 class Pool(Protocol):
@@ -108,6 +112,35 @@ class HistoryPool:
 
     def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
         return _pick(self._item, np.zeros_like(time), np.full_like(time, len(self._item)), chance)
+
+
+class Pools:
+    """A log's pools, each built when it is first asked for. An article stays live for `window` after a sighting."""
+
+    def __init__(self, clock: Clock, window: int) -> None:
+        self._clock, self._window = clock, window
+
+    def live_articles(self, time: int) -> np.ndarray:
+        """What could be recommended at a time. In a log without times, that is every article."""
+        if time <= UNTIMED_END or not self._clock.span[1]:
+            return np.arange(RESERVED, self._clock.log.articles_end, dtype=np.int32)
+        return self.live.at(time)
+
+    @cached_property
+    def live(self) -> LivePool:
+        return LivePool(self._clock, self._window)
+
+    @cached_property
+    def popular(self) -> Pool:
+        return PopularPool(self._clock, self._window)
+
+    @cached_property
+    def recent(self) -> Pool:
+        return PopularPool(self._clock, self._window, _RECENT_READS)
+
+    @cached_property
+    def uniform(self) -> Pool:
+        return UniformPool(self._clock)
 
 
 def _pick(values: np.ndarray, start: np.ndarray, stop: np.ndarray, chance: np.ndarray) -> np.ndarray:

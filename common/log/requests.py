@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from common.log.log import Timeline
-from common.log.ragged import offsets_of, row_numbers, spans
+from newsjax.common.log.log import Timeline
+from newsjax.common.log.ragged import offsets_of, row_numbers, spans
 
 
 @dataclass(frozen=True)

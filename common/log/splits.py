@@ -4,12 +4,14 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from common.errors import UserError
-from common.log.log import Log
-from common.log.ragged import row_numbers
-from common.readers.tables import ALIAS, UNTIMED_END
-from common.readers.times import format_time
+from newsjax.common.errors import UserError
+from newsjax.common.log.log import Log
+from newsjax.common.log.people import person
+from newsjax.common.log.ragged import row_numbers
+from newsjax.common.tabular.tables import UNTIMED_END
+from newsjax.common.tabular.times import format_time
 
 TRAIN, VALID, TEST = 0, 1, 2
 PART_NAMES = ("training", "validation", "test")
@@ -39,7 +41,7 @@ class Split:
         """TRAIN, VALID or TEST for each row."""
         part = np.zeros(len(time), np.int8)
         if self.by_reader:
-            people = (name.partition(ALIAS)[0].encode() for name in log.users["user_id"].fill_null(""))
+            people = person(log.users["user_id"]).fill_null("").cast(pl.Binary)
             draw = (np.fromiter(map(zlib.crc32, people), np.int64) / 2**32)[user]
             part[(draw < HELD_SHARE) & (self.valid_start < NEVER)] = VALID
             part[(draw >= 1 - HELD_SHARE) & (self.test_start < NEVER and not self.published)] = TEST

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from common.log.log import Impressions, Log, Reads, Timeline
+from newsjax.common.log.log import Impressions, Log, Reads, Timeline
 
 _PLAIN = ("articles_end", "fields", "format", "feedback", "synthetic", "counts", "fingerprint")
 _RECORDS = {"reads": Reads, "first_reads": Timeline, "impressions": Impressions}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from common.log.clock import Clock
+from newsjax.common.log.clock import Clock
 
 _LOW = 2**32 - 1
 

@@ -1,7 +1,15 @@
-"""Masked reductions that models share."""
+"""Small pure functions that models share."""
 
 import jax
 import jax.numpy as jnp
+
+TINY = 1e-12  # the least squared length, so that a zero vector has a cosine of zero and a finite gradient
+
+
+def unit_length(x: jax.Array) -> jax.Array:
+    """x / |x| over the last axis, in float32."""
+    x = x.astype(jnp.float32)
+    return x * jax.lax.rsqrt(jnp.maximum((x * x).sum(-1, keepdims=True), TINY))
 
 
 def masked_softmax(logits: jax.Array, *, mask: jax.Array, axis: int = -1) -> jax.Array:

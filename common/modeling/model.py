@@ -11,8 +11,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from common.batches.batch import Batch, Fields
-from common.features.schema import Needs, Schema
+from newsjax.common.batches.batch import Batch, Fields
+from newsjax.common.checks import check_fields
+from newsjax.common.features.schema import Needs, Schema
 
 # Embedding rows [rows, width] by vocabulary. Ids index them directly: in training they hold only the step's rows and
 # the ids are renumbered to match; in scoring they are whole. Row 0 is always padding, and zero.
@@ -36,9 +37,13 @@ class Model(nn.Module):
     schema: Schema
     dtype: Any  # of the computation; parameters stay float32
 
+    def __post_init__(self) -> None:
+        check_fields(self, "model")
+        super().__post_init__()
+
     @nn.nowrap
     def needs(self) -> Needs:
-        """The fields, channels and tables that this model reads. A bad setting raises UserError here."""
+        """The fields, channels and tables that this model reads."""
         raise NotImplementedError
 
     def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> Any:

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from common.batches.batch import Batch, Fields, assemble
-from common.features.features import Features
-from common.log.ragged import row_numbers, spans
-from common.log.requests import Requests
-from common.modeling import devices
-from common.modeling.model import Model
-from common.modeling.scorer import Reasons, Scorer
+from newsjax.common.batches.batch import Batch, Fields, assemble
+from newsjax.common.features.features import Features
+from newsjax.common.log.ragged import row_numbers, spans
+from newsjax.common.log.requests import Requests
+from newsjax.common.modeling import devices
+from newsjax.common.modeling.model import Model
+from newsjax.common.modeling.scorer import Reasons, Scorer
 
 _ARTICLES = 256  # encoded at a time on each device
 _WIDTHS = np.array([2, 8, 12, 16, 24, 32, 40, 52, 64, 104, 128])

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from etils import epath
 
-from common.batches.dataset import Dataset
-from common.features.features import Features
-from common.features.schema import Needs, Schema
-from common.log.requests import Requests
+from newsjax.common.batches.targets import Targets
+from newsjax.common.checks import check_fields
+from newsjax.common.features.features import Features
+from newsjax.common.features.schema import Needs, Schema
+from newsjax.common.log.requests import Requests
 
 
 class Reasons(NamedTuple):
@@ -36,10 +37,13 @@ class Estimator:
 
     schema: Schema
 
+    def __post_init__(self) -> None:
+        check_fields(self, "model")
+
     def needs(self) -> Needs:
         raise NotImplementedError
 
-    def fit(self, dataset: Dataset, folder: epath.Path) -> int:
+    def fit(self, targets: Targets, folder: epath.Path, seed: int) -> int:
         """Learns from the training part, saves itself in `folder` (no pickle), and returns how many samples it used."""
         raise NotImplementedError
 

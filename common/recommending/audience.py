@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from common.errors import UserError
-from common.features.features import Features
-from common.log.ids import rows_of
-from common.log.log import NOBODY, Log, Timeline
-from common.log.requests import Requests
-from common.log.splits import MINUTE
-from common.readers.tables import ALIAS
+from newsjax.common.errors import UserError
+from newsjax.common.features.features import Features
+from newsjax.common.log.ids import rows_of
+from newsjax.common.log.log import NOBODY, Log, Timeline
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import MINUTE
 
 _READING_GAP = MINUTE  # a bare history is taken to have just been read, an article a minute
 
@@ -43,22 +42,6 @@ class Audience:
                 f"--history names `{missing[0]}`, which is no article of the log. A newer log goes in --data."
             )
         return Timeline(np.array([0, len(item)]), self.time - _READING_GAP * np.arange(len(item), 0, -1), item)
-
-
-def reader_keys(log: Log, user: str | None = None) -> pl.Series:
-    """The key of one person (none if unknown), or of everyone. Of several published histories, the last in use."""
-    keys, first, stop = log.users["user_id"], 1, len(log.users)
-    if user is not None:
-        first, stop = 1 + keys[1:].search_sorted(pl.Series([user, user + chr(ord(ALIAS) + 1)]), "left")
-    rows = np.arange(first, stop)
-    last = log.clicks.time[log.clicks.offsets[rows + 1] - 1]
-    people = pl.DataFrame({"key": keys[first:stop], "last": last}).with_columns(person=person(keys[first:stop]))
-    people = people if user is None else people.filter(person=user)
-    return people.sort("person", "last", "key").unique("person", keep="last", maintain_order=True)["key"]
-
-
-def person(keys: pl.Series) -> pl.Series:
-    return keys.str.splitn(ALIAS, 2).struct.field("field_0")
 
 
 def check_context(context: Mapping[str, str], models: Sequence[Features]) -> None:

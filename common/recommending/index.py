@@ -1,7 +1,6 @@
 """Inner-product search over article vectors, with FAISS: exact for small pools, approximate for large."""
 
 import math
-import uuid
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,8 @@ import faiss
 import numpy as np
 from etils import epath
 
-from common.errors import LOG
+from newsjax.common.errors import LOG
+from newsjax.common.storage import write_whole
 
 MOST_EXACT = 50_000
 _RECALL_AT = 100
@@ -46,13 +46,12 @@ def saved_index(folder: epath.Path, key: str, build: Callable[[], faiss.Index]) 
         if file.stem == f"{key}-{zlib.crc32(content)}":
             return faiss.deserialize_index(np.frombuffer(content, np.uint8))
     index = build()
-    content, draft = faiss.serialize_index(index).tobytes(), folder / f"{uuid.uuid4().hex}.draft"
+    content = faiss.serialize_index(index).tobytes()
     try:
         folder.mkdir(exist_ok=True)
         for old in sorted(folder.glob("*.faiss"), key=lambda file: -file.stat().mtime)[_KEPT - 1 :]:
             old.unlink(missing_ok=True)
-        draft.write_bytes(content)
-        draft.replace(folder / f"{key}-{zlib.crc32(content)}.faiss")
+        write_whole(folder / f"{key}-{zlib.crc32(content)}.faiss", content)
     except OSError as error:
         LOG.warning("The index was not saved, so it will be built again next time: %s", error)
     return index

@@ -6,16 +6,17 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from common.batches.dataset import Dataset
-from common.errors import UserError
-from common.evaluation.evaluate import finite_scores, probability
-from common.log.log import PADDING, Log
-from common.log.ragged import offsets_of, padded, spans
-from common.log.requests import Requests
-from common.modeling.scorer import Reasons, Scorer
-from common.readers.times import format_time
-from common.recommending.audience import Audience, person
-from common.recommending.retriever import Retriever
+from newsjax.common.errors import UserError
+from newsjax.common.evaluation.evaluate import finite_scores, probability
+from newsjax.common.features.features import Features
+from newsjax.common.log.log import PADDING, Log
+from newsjax.common.log.people import person
+from newsjax.common.log.ragged import offsets_of, padded, spans
+from newsjax.common.log.requests import Requests
+from newsjax.common.modeling.scorer import Reasons, Scorer
+from newsjax.common.recommending.audience import Audience
+from newsjax.common.recommending.shortlister import Shortlister
+from newsjax.common.tabular.times import format_time
 
 SHORTLIST = 300
 _CANDIDATES_AT_ONCE = 500_000
@@ -23,23 +24,23 @@ _CLICKS_SHOWN = 3
 
 
 def recommend(
-    scorer: Scorer, dataset: Dataset, audience: Audience, k: int, retriever: Retriever | None
+    scorer: Scorer, features: Features, audience: Audience, k: int, retriever: Shortlister | None
 ) -> Iterator[pl.DataFrame]:
     """Chunks of user_id, rank, article_id, title, score (a click probability) and reason."""
     if k < 1:
         raise UserError(f"--k is {k}, but must be at least 1.")
-    log, pool = dataset.log, dataset.live_articles(audience.time)
+    log, pool = features.log, features.pools.live_articles(audience.time)
     if not len(pool):
-        first, end = map(format_time, dataset.clock.span)
+        first, end = map(format_time, features.clock.span)
         raise UserError(
-            f"No article was published, shown or read in the {dataset.config.data.live_days:g} days before "
+            f"No article was published, shown or read in the {features.settings.live_days:g} days before "
             f"{format_time(audience.time)}. The log runs from {first} to {end}: move --at, or give a newer --data."
         )
     shortlist = max(SHORTLIST, k)
     step = max(_CANDIDATES_AT_ONCE // (min(4 * shortlist, len(pool)) if retriever else len(pool)), 1)
     for start in range(0, len(audience.keys), step):
         readers = replace(audience, keys=audience.keys[start : start + step])
-        requests = readers.requests(dataset.features)
+        requests = readers.requests(features)
         past = (requests.history or log.first_reads).offsets
         if retriever:
             items = retriever.shortlist(
@@ -47,10 +48,10 @@ def recommend(
             )
         else:
             items = np.broadcast_to(pool, (len(requests), len(pool)))
-        kept = (items != PADDING) & ~dataset.clock.has_read_any(requests, items)
+        kept = (items != PADDING) & ~features.clock.has_read_any(requests, items)
         if retriever:
             kept &= kept.cumsum(1) <= shortlist
-        requests = dataset.features.with_signals(requests.offering(offsets_of(kept.sum(1)), items[kept]))
+        requests = features.with_signals(requests.offering(offsets_of(kept.sum(1)), items[kept]))
         best = _best(requests, finite_scores(scorer, requests), k)
         rank = spans(np.ones(len(best), np.int64), 1 + np.diff(best.offsets))[0]
         yield pl.DataFrame({"user_id": person(readers.keys)[best.owners()], "rank": rank}).with_columns(

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
-from common.experiments.experiment import Figure
-from common.experiments.plan import row_name
-from common.reports.formats import SYNTHETIC, one_line
-from common.reports.study import Study
-from common.reports.tables import metric_name
+from newsjax.common.experiments.experiment import Figure
+from newsjax.common.experiments.plan import row_name
+from newsjax.common.reports.contents import metric_name
+from newsjax.common.reports.markup import SYNTHETIC, one_line
+from newsjax.common.reports.study import Study
 
 _COLOURS = ("#1f5fa8", "#d9662b", "#2a9d78", "#b8438f", "#c9a012", "#4fb0dd", "#6b4fbb", "#59626e")
 _DASHES = ("-", "--", ":", "-.")

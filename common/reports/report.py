@@ -7,11 +7,11 @@ from typing import Any
 import filelock
 import jinja2
 
-from common.experiments.folder import local_path
-from common.reports import figures, tables
-from common.reports.formats import SYNTHETIC, write_files
-from common.reports.study import Entry, Study, open_study
-from common.runs.run import Location
+from newsjax.common.experiments.folder import local_path
+from newsjax.common.reports import contents, figures
+from newsjax.common.reports.markup import SYNTHETIC, write_files
+from newsjax.common.reports.study import Entry, Study, open_study
+from newsjax.common.storage import Location
 
 _EXAMPLE_MODELS = 3
 
@@ -21,9 +21,9 @@ def write_report(workdir: Location, compare: Location | None) -> Path:
     path = local_path(workdir)
     study = open_study(path, local_path(compare) if compare else None)
     manifest, folder, page = study.manifest, path / "report", path / "report.html"
-    shown = [*tables.missing(study), *(table for kind in manifest.tables for table in tables.BY_KIND[kind](study))]
+    shown = [*contents.missing(study), *(table for kind in manifest.tables for table in contents.BY_KIND[kind](study))]
     if any(figure.kind == "channels" for figure in manifest.figures):
-        shown += tables.engagement(study)
+        shown += contents.engagement(study)
 
     folder.mkdir(exist_ok=True)
     with filelock.FileLock(folder / ".lock"):  # the tasks of an array may end together
@@ -69,7 +69,7 @@ def _facts(study: Study) -> dict[str, str]:
             text = f"{value:,}" if isinstance(value, int) else str(value)
             found.setdefault(key.replace("_", " ").capitalize(), {})[text] = None
     facts = {key: " / ".join(values) for key, values in found.items()}
-    facts |= {"Selected by": f"validation {tables.metric_name(study.manifest.select_by)}", **study.manifest.facts}
+    facts |= {"Selected by": f"validation {contents.metric_name(study.manifest.select_by)}", **study.manifest.facts}
     return {key: value for key, value in facts.items() if value}
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from common.errors import UserError
-from common.experiments.digest import Digest, digest_of
-from common.experiments.experiment import Experiment, Figure
-from common.experiments.folder import Line, Manifest, SweepFolder, merit
-from common.experiments.plan import row_name
-from common.runs.workdir import Workdir
-from common.settings import flatten
+from newsjax.common.errors import UserError
+from newsjax.common.experiments.digest import Digest, digest_of
+from newsjax.common.experiments.experiment import Experiment, Figure
+from newsjax.common.experiments.folder import Line, Manifest, SweepFolder, merit
+from newsjax.common.experiments.plan import row_name
+from newsjax.common.runs.identity import PLACES
+from newsjax.common.runs.workdir import Workdir
+from newsjax.common.settings import flatten
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ def _of_runs(paths: list[Path]) -> Study:
     own, other = configs[0], configs[-1]
     facts = {"Model": " against ".join(dict.fromkeys(config["model.name"] for config in configs))}
     if own["model.name"] == other["model.name"]:
-        differing = (key for key in own if own[key] != other.get(key) and key != "data.path")
+        differing = (key for key in own if own[key] != other.get(key) and key not in PLACES)
         facts["Differing settings"] = "; ".join(f"{key}: {own[key]} against {other.get(key)}" for key in differing)
     select_by, title = own["train.select_by"], " against ".join(entry.name for entry in entries)
     plain = Experiment(title, [])

@@ -11,8 +11,8 @@ from typing import Any
 
 import jax
 
-from common.errors import LOG, Interrupted, UserError
-from common.modeling import devices
+from newsjax.common.errors import LOG, Interrupted, UserError
+from newsjax.common.modeling import devices
 
 _HEARTBEAT_SECONDS = 60  # after this long without a sign of one host, JAX ends all the others
 _NETWORK_ERRORS = ("Gloo", "NCCL", "coordination service")

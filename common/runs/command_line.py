@@ -6,19 +6,17 @@ from collections.abc import Mapping, Sequence
 from logging import StreamHandler
 from typing import Any
 
-from absl import app, flags, logging
+from absl import flags, logging
 from ml_collections import ConfigDict
 
-from common import settings
-from common.errors import LOG, UserError
+from newsjax.common import settings
+from newsjax.common.errors import LOG, UserError
 
 _PREFIX = "--config."
 
 
 def parse(argv: list[str]) -> dict[str, str]:
     """Parses the flags, and returns the changed settings as typed."""
-    if {"--help", "-h"} & set(argv):
-        app.usage(shorthelp=True, writeto_stdout=True, exitcode=0)  # absl's own flag exits with 1
     changes, rest, words = {}, [], list(argv)
     while words:
         word = words.pop(0)

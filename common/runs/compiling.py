@@ -2,7 +2,7 @@
 
 import jax
 
-from common.log.cache import cache_dir
+from newsjax.common.log.cache import cache_dir
 
 
 def cache_compilations() -> None:

@@ -8,56 +8,57 @@ from typing import Any
 import jax
 import numpy as np
 
-from common.batches.dataset import Dataset
-from common.errors import LOG, UserError
-from common.evaluation.evaluate import score_all, summarise
-from common.log.log import RESERVED
-from common.log.splits import NEVER, VALID
-from common.modeling import devices
-from common.modeling.model import Model
-from common.modeling.neural_scorer import NeuralScorer, Weights
-from common.modeling.scorer import Estimator, Scorer
-from common.readers.vectors import read_vectors
-from common.runs.run import Run
-from common.runs.workdir import Record, Workdir
-from common.training import checkpoints
-from common.training.feed import Feed
-from common.training.step import initial_weights
-from common.training.trainer import Outputs, Trainer
+from newsjax.common.batches.targets import Targets
+from newsjax.common.errors import LOG, UserError
+from newsjax.common.evaluation.evaluate import score_all, summarise
+from newsjax.common.formats.vectors import read_vectors
+from newsjax.common.log.log import RESERVED
+from newsjax.common.log.splits import NEVER, VALID
+from newsjax.common.modeling import devices
+from newsjax.common.modeling.model import Model
+from newsjax.common.modeling.neural_scorer import NeuralScorer, Weights
+from newsjax.common.modeling.scorer import Estimator, Scorer
+from newsjax.common.runs.run import Run
+from newsjax.common.runs.workdir import Record, Workdir
+from newsjax.common.stages import TrainSettings
+from newsjax.common.storage import writing_folder
+from newsjax.common.training import checkpoints
+from newsjax.common.training.feed import Feed
+from newsjax.common.training.step import initial_weights
+from newsjax.common.training.trainer import Outputs, Trainer
 
 Fit = Callable[[], tuple[Scorer, dict[str, Any]]]  # the scorer, and what results.json says of the training
 
 
-def prepare_fit(model: Model | Estimator, dataset: Dataset, record: Record, folder: Workdir, source: Run | None) -> Fit:
+def prepare_fit(model: Model | Estimator, targets: Targets, record: Record, folder: Workdir, source: Run | None) -> Fit:
     """Does all that might refuse the run, and writes nothing. Calling the result does the rest."""
     if isinstance(model, Model):
-        return _by_gradients(model, dataset, record, folder, source)
+        return _by_gradients(model, targets, record, folder, source)
     if source or jax.process_count() > 1:
         raise UserError(
             f"{record.config.model.name} fits itself from scratch on one host: drop --init_from and the cluster flags."
         )
 
     def fit() -> tuple[Scorer, dict[str, Any]]:
-        draft, start = folder.path / "estimator.draft", time.perf_counter()
         effort = {key: folder.read_results().get(key) for key in ("train_samples", "train_seconds")}
         if not (folder.estimator.exists() and folder.results.exists()):
-            draft.rmtree(missing_ok=True)
-            draft.mkdir()
-            effort = {"train_samples": model.fit(dataset, draft), "train_seconds": time.perf_counter() - start}
-            folder.estimator.rmtree(missing_ok=True)
-            draft.rename(folder.estimator)
-        return model.load(dataset.features, folder.estimator), {"step": 0, "steps_trained": 0, **effort}
+            start = time.perf_counter()
+            with writing_folder(folder.estimator) as draft:
+                samples = model.fit(targets, draft, record.config.seed)
+            effort = {"train_samples": samples, "train_seconds": time.perf_counter() - start}
+        return model.load(targets.features, folder.estimator), {"step": 0, "steps_trained": 0, **effort}
 
     return fit
 
 
-def _by_gradients(model: Model, dataset: Dataset, record: Record, folder: Workdir, source: Run | None) -> Fit:
-    config, feed = record.config, Feed(dataset)
-    weights = initial_weights(model, dataset.features, feed.example, config.seed)
+def _by_gradients(model: Model, targets: Targets, record: Record, folder: Workdir, source: Run | None) -> Fit:
+    config, settings = record.config, TrainSettings.of(record.config)
+    feed = Feed(targets, settings, config.seed)
+    weights = initial_weights(model, targets.features, feed.example, config.seed)
     _load_pretrained(weights, record)
     start = [_continued(weights, source) if source else weights]  # handed over, so that big tables are not held twice
-    scorer = NeuralScorer(model, dataset.features, record.logit_offset, config.eval.logged_position)
-    validation = list(map(dataset.features.with_signals, dataset.evaluation_requests(dataset.evaluation_rows(VALID))))
+    scorer = NeuralScorer(model, targets.features, record.logit_offset, config.eval.logged_position)
+    validation = list(map(targets.features.with_signals, targets.evaluation_requests(targets.evaluation_rows(VALID))))
 
     def validate(weights: Weights) -> dict[str, float]:
         scorer.load(weights)
@@ -67,7 +68,7 @@ def _by_gradients(model: Model, dataset: Dataset, record: Record, folder: Workdi
 
     def fit() -> tuple[Scorer, dict[str, Any]]:
         outputs = Outputs(folder.checkpoints, folder.metrics, folder.tensorboard)
-        trainer = Trainer(model, config, start.pop(), outputs)
+        trainer = Trainer(model, settings, start.pop(), outputs)
         if not trainer.finished:
             if devices.is_writer():
                 folder.forget_ending()

@@ -7,13 +7,14 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from common.errors import UserError
-from common.log.log import Log
-from common.runs.models import model_defaults
-from common.settings import default_config, flatten
+from newsjax.common.errors import UserError
+from newsjax.common.log.log import Log
+from newsjax.common.runs.models import model_defaults
+from newsjax.common.settings import default_config, flatten
 
 # These change how long a run goes and what it keeps, but no number that it computes.
 SCHEDULE = ("train.steps", "train.log_every", "train.checkpoint_every", "train.keep_checkpoints", "train.profile_steps")
+PLACES = ("file", "data.path")
 VECTOR_FILES = ("data.word_vectors", "data.entity_vectors", "data.text_vectors")
 FINGERPRINT = "the data's fingerprint"
 
@@ -31,7 +32,7 @@ def inputs_of(config: ConfigDict, log: Log, origin: str) -> dict[str, str]:
 
 def identity(config: ConfigDict, inputs: Mapping[str, str]) -> dict[str, Any]:
     everything = {**model_defaults(config), **flatten(config), **inputs}
-    return {key: value for key, value in everything.items() if key not in (*SCHEDULE, "data.path")}
+    return {key: value for key, value in everything.items() if key not in (*SCHEDULE, *PLACES)}
 
 
 def short_name(config: ConfigDict, inputs: Mapping[str, str]) -> str:

@@ -1,22 +1,22 @@
 """From a config to the model that it names."""
 
 import dataclasses
-import importlib
 from typing import Any
 
 import jax.numpy as jnp
 from ml_collections import ConfigDict
 
-from common.errors import UserError
-from common.features.schema import Schema
-from common.modeling.model import Model
-from common.modeling.scorer import Estimator
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Schema
+from newsjax.common.modeling.model import Model
+from newsjax.common.modeling.scorer import Estimator
+from newsjax.common.user_code import import_beside
 
 
 def model_class(config: ConfigDict) -> Any:
     module, _, name = config.model.name.rpartition(".")
     try:
-        found = getattr(importlib.import_module(module), name)
+        found = getattr(import_beside(module, config.file), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(f"model.name is `{config.model.name}`, which cannot be imported: {error}.") from error
     if not (isinstance(found, type) and issubclass(found, Model | Estimator)):

@@ -20,7 +20,7 @@ def show(results: Mapping[str, Any]) -> None:
 
 def show_recommendations(table: "pl.DataFrame", synthetic: bool, output: str | None) -> None:
     if output:
-        from common.evaluation.outputs import write_table
+        from newsjax.common.evaluation.outputs import write_table
 
         show({"output": output, "rows": write_table(Path(output), [table]), "synthetic": synthetic})
     elif not sys.stdout.isatty():

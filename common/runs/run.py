@@ -10,40 +10,34 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from common.batches.dataset import Dataset
-from common.errors import LOG, UserError
-from common.evaluation.evaluate import finite_scores, probability
-from common.evaluation.outputs import write_scores, write_table
-from common.features.features import Features
-from common.log.cache import open_log, read_options
-from common.log.clock import Clock
-from common.log.ids import rows_of
-from common.log.log import NOBODY, PADDING, RESERVED, UNKNOWN, Log
-from common.log.ragged import offsets_of
-from common.log.requests import Requests
-from common.modeling import devices
-from common.modeling.model import IndexableModel, Model
-from common.modeling.neural_scorer import NeuralScorer
-from common.modeling.scorer import Estimator, Scorer
-from common.readers.requests import companion_sources, read_requests
-from common.readers.tables import UNTIMED_END
-from common.readers.times import parse_time
-from common.recommending.audience import Audience, check_context, person, reader_keys
-from common.recommending.recommend import recommend
-from common.recommending.retriever import Retriever
-from common.runs import compiling
-from common.runs.models import build_model
-from common.runs.results import measure, measure_period
-from common.runs.workdir import Record, Workdir
-from common.training import checkpoints
-
-Location = str | os.PathLike[str]
-
-
-def dataset_of(record: Record, model: Model | Estimator, log: Log) -> Dataset:
-    """A log as this run sees it: with the trained split, fields and vocabularies."""
-    features = Features(Clock(log, record.split), record.schema, model.needs(), record.encoding, record.config.data)
-    return Dataset(features, record.config)
+from newsjax.common.batches.targets import Targets
+from newsjax.common.errors import LOG, UserError
+from newsjax.common.evaluation.evaluate import finite_scores, probability
+from newsjax.common.evaluation.outputs import write_scores, write_table
+from newsjax.common.features.features import Features
+from newsjax.common.formats.request_files import companion_sources, read_requests
+from newsjax.common.log.cache import open_log
+from newsjax.common.log.ids import rows_of
+from newsjax.common.log.log import NOBODY, PADDING, RESERVED, UNKNOWN
+from newsjax.common.log.people import person, reader_keys
+from newsjax.common.log.ragged import offsets_of
+from newsjax.common.log.requests import Requests
+from newsjax.common.modeling import devices
+from newsjax.common.modeling.model import IndexableModel
+from newsjax.common.modeling.neural_scorer import NeuralScorer
+from newsjax.common.modeling.scorer import Estimator, Scorer
+from newsjax.common.read_options import read_options
+from newsjax.common.recommending.audience import Audience, check_context
+from newsjax.common.recommending.recommend import recommend
+from newsjax.common.recommending.shortlister import Shortlister
+from newsjax.common.runs import compiling
+from newsjax.common.runs.models import build_model
+from newsjax.common.runs.results import measure, measure_period
+from newsjax.common.runs.workdir import Workdir
+from newsjax.common.storage import Location
+from newsjax.common.tabular.tables import UNTIMED_END
+from newsjax.common.tabular.times import parse_time
+from newsjax.common.training import checkpoints
 
 
 class Run:
@@ -62,20 +56,24 @@ class Run:
         self.data = os.fspath(data) if data else self.config.data.path
 
     @cached_property
-    def dataset(self) -> Dataset:
-        return self._dataset(None)
+    def features(self) -> Features:
+        return self._features(None)
+
+    @cached_property
+    def targets(self) -> Targets:
+        return self.record.targets(self.features)
 
     @cached_property
     def scorer(self) -> Scorer:
-        return self.scorer_on(self.dataset)
+        return self.scorer_on(self.features)
 
-    def scorer_on(self, dataset: Dataset) -> Scorer:
+    def scorer_on(self, features: Features) -> Scorer:
         if isinstance(self.model, Estimator):
-            return self.model.load(dataset.features, self.workdir.estimator)
+            return self.model.load(features, self.workdir.estimator)
         weights = checkpoints.read_weights(self.workdir.checkpoints, self.step)
         if any(len(table) != self.record.encoding.size(name) for name, table in weights.tables.items()):
             raise UserError(f"The checkpoint and the vocabularies in {self.workdir.path} come from different runs.")
-        scorer = NeuralScorer(self.model, dataset.features, self.record.logit_offset, self.config.eval.logged_position)
+        scorer = NeuralScorer(self.model, features, self.record.logit_offset, self.config.eval.logged_position)
         scorer.load(devices.replicate(weights))
         return scorer
 
@@ -83,11 +81,11 @@ class Run:
         """Metrics on validation and test, or on the period [since, until)."""
         earlier_threshold = self.workdir.read_results().get("f1_threshold")
         if not since and not until:
-            return {"step": self.step, **measure(self.scorer, self.dataset, earlier_threshold)}
+            return {"step": self.step, **measure(self.scorer, self.targets, earlier_threshold)}
         start, end = (
             parse_time(t, self.options, what) if t else None for t, what in ((since, "--since"), (until, "--until"))
         )
-        return {"step": self.step, **measure_period(self.scorer, self.dataset, start, end, earlier_threshold)}
+        return {"step": self.step, **measure_period(self.scorer, self.targets, start, end, earlier_threshold)}
 
     def predict(self, requests: Location, output: Location) -> int:
         """Writes a click probability for each candidate in a requests file. Returns how many."""
@@ -96,12 +94,12 @@ class Run:
             raise UserError(f"--requests names {file}, which is not a file.")
 
         def scored() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
-            dataset = self._dataset(file) if companion_sources(file) else self.dataset
-            scorer = self.scorer_on(dataset) if companion_sources(file) else self.scorer
-            fields = {name: field.kind for name, field in dataset.features.columns("context").items()}
+            features = self._features(file) if companion_sources(file) else self.features
+            scorer = self.scorer_on(features) if companion_sources(file) else self.scorer
+            fields = {name: field.kind for name, field in features.columns("context").items()}
             strangers = 0
             for chunk in read_requests(file, self.options, fields):
-                asked = requests_of(chunk, dataset.features)
+                asked = requests_of(chunk, features)
                 strangers += int((asked.item == UNKNOWN).sum())
                 yield chunk, probability(finite_scores(scorer, asked))
             if strangers:
@@ -151,25 +149,25 @@ class Run:
         context: Mapping[str, str] | None = None,
     ) -> int:
         """`recommend` for every reader of the log, into a .csv or .parquet file. Returns the number of rows."""
-        audience = Audience(reader_keys(self.dataset.log), self._time(at), None, context or {})
+        audience = Audience(reader_keys(self.features.log), self._time(at), None, context or {})
         return write_table(Path(output), self._recommend(audience, k, retriever))
 
     def article_vectors(self) -> pl.DataFrame:
         """article_id and vector, for every article. A retrieval model ranks by their dot product with a user's."""
-        log = self.dataset.log
+        log = self.features.log
         vectors = self._indexable().article_vectors(np.arange(RESERVED, log.articles_end))
         return pl.DataFrame({"article_id": log.items["article_id"][RESERVED : log.articles_end], "vector": vectors})
 
     def user_vectors(self, users: Sequence[str] | None = None, at: str | None = None) -> pl.DataFrame:
         """user_id and vector, for these readers or for all, as of `at`."""
-        keys = reader_keys(self.dataset.log) if users is None else pl.concat(self._keys(str(user)) for user in users)
-        vectors = self._indexable().user_vectors(Audience(keys, self._time(at)).requests(self.dataset.features))
+        keys = reader_keys(self.features.log) if users is None else pl.concat(self._keys(str(user)) for user in users)
+        vectors = self._indexable().user_vectors(Audience(keys, self._time(at)).requests(self.features))
         return pl.DataFrame({"user_id": person(keys), "vector": vectors})
 
     @cached_property
-    def _retriever(self) -> Retriever:
+    def _shortlister(self) -> Shortlister:
         scorer, weights_name = self._indexable(), checkpoints.weights_name(self.workdir.checkpoints, self.step)
-        return Retriever(scorer, self.dataset.features, self.workdir.indexes, weights_name)
+        return Shortlister(scorer, self.features, self.workdir.indexes, weights_name)
 
     def _indexable(self) -> NeuralScorer:
         if not (isinstance(self.model, IndexableModel) and isinstance(self.scorer, NeuralScorer)):
@@ -181,29 +179,29 @@ class Run:
 
     def _recommend(self, audience: Audience, k: int, retriever: "Run | None") -> Iterator[pl.DataFrame]:
         retriever = retriever or (self if isinstance(self.model, IndexableModel) else None)
-        first_stage = retriever._retriever if retriever else None
+        first_stage = retriever._shortlister if retriever else None
         if retriever and os.path.realpath(retriever.data) != os.path.realpath(self.data):
             raise UserError(f"The retriever reads another log than the ranker. Open it with data={self.data!r}.")
-        check_context(audience.context, [run.dataset.features for run in (self, retriever) if run])
-        return recommend(self.scorer, self.dataset, audience, k, first_stage)
+        check_context(audience.context, [run.features for run in (self, retriever) if run])
+        return recommend(self.scorer, self.features, audience, k, first_stage)
 
     def _keys(self, user: str) -> pl.Series:
-        keys = reader_keys(self.dataset.log, user)
+        keys = reader_keys(self.features.log, user)
         if keys.is_empty():
             LOG.warning("The log has no reader `%s`, so they are treated as new.", user)
         return pl.Series("key", [user]) if keys.is_empty() else keys
 
     def _time(self, at: str | None) -> int:
-        end = self.dataset.clock.span[1]
+        end = self.features.clock.span[1]
         return UNTIMED_END if not end else parse_time(at, self.options, "--at") if at else end
 
-    def _dataset(self, requests: Path | None) -> Dataset:
+    def _features(self, requests: Path | None) -> Features:
         if self.data and not self._swapped and not os.path.exists(self.data):
             raise UserError(f"The run was trained on {self.data}, which is gone. Say where the log is now with --data.")
         log = open_log(self.data, self.options, requests)
         if not self._swapped and not requests and log.fingerprint != self.record.fingerprint:
             LOG.warning("The log in %s has changed since training. Using it as it is now.", self.data or "the demo")
-        return dataset_of(self.record, self.model, log)
+        return self.record.features(log, self.model.needs())
 
     def _choose(self, step: str | int) -> int:
         folder = self.workdir.checkpoints

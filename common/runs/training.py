@@ -12,27 +12,30 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from common import settings
-from common.batches.dataset import Dataset
-from common.errors import LOG, UserError
-from common.evaluation.evaluate import comparable
-from common.features.encoding import fit_encoding
-from common.features.offer import schema_of
-from common.features.taste import fit_taste
-from common.features.text_vectors import TextVectors
-from common.log.cache import open_log, read_options
-from common.log.log import Log
-from common.log.splits import NEVER, TEST, TRAIN, VALID, make_split
-from common.modeling import devices
-from common.readers.times import parse_time
-from common.runs import compiling
-from common.runs.fitting import prepare_fit
-from common.runs.identity import SCHEDULE, VECTOR_FILES, differences, identity, inputs_of, short_name
-from common.runs.models import build_model
-from common.runs.results import measure
-from common.runs.run import Location, Run, dataset_of
-from common.runs.workdir import Record, Workdir
-from common.training.trainer import Diverged
+from newsjax.common import settings
+from newsjax.common.batches.targets import Targets
+from newsjax.common.errors import LOG, UserError
+from newsjax.common.evaluation.evaluate import comparable
+from newsjax.common.features.encoding import fit_encoding
+from newsjax.common.features.offer import schema_of
+from newsjax.common.features.taste import fit_taste
+from newsjax.common.features.text_vectors import TextVectors
+from newsjax.common.log.cache import open_log
+from newsjax.common.log.log import Log
+from newsjax.common.log.splits import NEVER, TEST, TRAIN, VALID, make_split
+from newsjax.common.modeling import devices
+from newsjax.common.read_options import read_options
+from newsjax.common.runs import compiling
+from newsjax.common.runs.fitting import prepare_fit
+from newsjax.common.runs.identity import SCHEDULE, VECTOR_FILES, differences, identity, inputs_of, short_name
+from newsjax.common.runs.models import build_model
+from newsjax.common.runs.results import measure
+from newsjax.common.runs.run import Run
+from newsjax.common.runs.workdir import Record, Workdir
+from newsjax.common.stages import FeatureSettings, SplitSettings
+from newsjax.common.storage import Location
+from newsjax.common.tabular.times import parse_time
+from newsjax.common.training.trainer import Diverged
 
 _PATHS = ("data.path", *VECTOR_FILES)
 
@@ -56,18 +59,18 @@ def train_and_test(
     resuming = folder.run.exists()
     record = _kept_record(folder, config, inputs) if resuming else new_record(config, log, inputs, source)
     model = build_model(config, record.schema)
-    dataset = dataset_of(record, model, log)
+    targets = record.targets(record.features(log, model.needs()))
     for part, start in ((TEST, record.split.test_start), (VALID, record.split.valid_start)):
-        if start < NEVER and not _has_comparison(dataset, part):
-            raise dataset.empty_part(part)
+        if start < NEVER and not _has_comparison(targets, part):
+            raise targets.empty_part(part)
     # Whatever can refuse the run comes before the first write.
-    fit = prepare_fit(model, dataset, record, folder, source)
+    fit = prepare_fit(model, targets, record, folder, source)
 
     with _started(folder, record, resuming):
         LOG.info("Training in %s%s", folder.path, ", on the synthetic demo" * log.synthetic)
         scorer, effort = fit()
         try:
-            results = {"model": config.model.name, **effort, **measure(scorer, dataset)}
+            results = {"model": config.model.name, **effort, **measure(scorer, targets)}
         except FloatingPointError as error:
             raise Diverged(f"{error} Lower train.learning_rate, in a new workdir.") from None
         del fit, scorer  # a refit needs the memory
@@ -80,18 +83,21 @@ def train_and_test(
 
 def new_record(config: ConfigDict, log: Log, inputs: Mapping[str, str], source: Run | None = None) -> Record:
     """Splits the log and fits the vocabularies. A `source` run gives its fields, and vocabularies to grow."""
-    data = config.data
+    data, period = FeatureSettings.of(config), SplitSettings.of(config)
 
     def start(key: str) -> int | None:
-        text = data[key].strip()
+        text = getattr(period, key).strip()
         if text.lower() in ("", "none"):
             return NEVER if text else None
-        return parse_time(text, read_options(data), f"data.{key}")
+        return parse_time(text, read_options(config.data), f"data.{key}")
 
     if source and tuple(source.config.data.signals) != tuple(data.signals):
         raise UserError(f"--init_from needs the data.signals of {source.workdir.path}: {source.config.data.signals}.")
-    split = make_split(log, start("valid_start"), start("test_start"), data.feedback)
-    schema = dataclasses.replace(source.record.schema, history=data.history) if source else schema_of(log, data)
+    split = make_split(log, start("valid_start"), start("test_start"), period.feedback)
+    if source:
+        schema = dataclasses.replace(source.record.schema, history=data.history)
+    else:
+        schema = schema_of(log, data, positions=config.data.negatives in ("auto", "logged"))
     fields = [schema[name] for name in build_model(config, schema).needs().fields]
     encoding = fit_encoding(log, split, fields, data.min_count, source.record.encoding if source else None)
     compares_text = "article.vector" in schema and any(field.name == "candidate.signals" for field in fields)
@@ -105,7 +111,7 @@ def new_record(config: ConfigDict, log: Log, inputs: Mapping[str, str], source: 
             np.repeat(shown.labelled & (split.impression_parts(log) == TRAIN), np.diff(shown.offsets))
         ]
         odds = float((1 - labels.mean()) / labels.mean()) if labels.any() and not labels.all() else odds
-    return Record(config, inputs, split, schema, encoding, math.log(data.negatives_per_click / odds))
+    return Record(config, inputs, split, schema, encoding, math.log(config.data.negatives_per_click / odds))
 
 
 @contextlib.contextmanager
@@ -146,8 +152,8 @@ def _kept_record(folder: Workdir, config: ConfigDict, inputs: Mapping[str, str])
     return dataclasses.replace(record, config=config)
 
 
-def _has_comparison(dataset: Dataset, part: int) -> bool:
-    chunks = dataset.evaluation_requests(dataset.evaluation_rows(part))
+def _has_comparison(targets: Targets, part: int) -> bool:
+    chunks = targets.evaluation_requests(targets.evaluation_rows(part))
     return any(comparable(chunk.columns["label"], chunk.offsets) for chunk in chunks)
 
 

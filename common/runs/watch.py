@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from time import sleep
 from typing import Any
 
-from common.errors import LOG, UserError
-from common.modeling import devices
-from common.modeling.neural_scorer import NeuralScorer
-from common.runs.run import Location, Run
-from common.runs.workdir import Workdir
-from common.training import checkpoints
+from newsjax.common.errors import LOG, UserError
+from newsjax.common.modeling import devices
+from newsjax.common.modeling.neural_scorer import NeuralScorer
+from newsjax.common.runs.run import Run
+from newsjax.common.runs.workdir import Workdir
+from newsjax.common.storage import Location
+from newsjax.common.training import checkpoints
 
 _PAUSE_SECONDS = 2.0
 

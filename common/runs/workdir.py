@@ -16,15 +16,19 @@ import polars as pl
 from etils import epath
 from ml_collections import ConfigDict
 
-from common.errors import UserError
-from common.features.encoding import Encoding
-from common.features.schema import Field, Schema
-from common.log.splits import Split
-from common.runs.identity import FINGERPRINT, identity
-from common.settings import flatten, from_flat
-from common.training.files import is_remote, write_whole
-
-FORMAT = 1
+from newsjax.common.batches.targets import Targets
+from newsjax.common.errors import UserError
+from newsjax.common.features.encoding import Encoding
+from newsjax.common.features.features import Features
+from newsjax.common.features.schema import Field, Needs, Schema
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.log import Log
+from newsjax.common.log.splits import Split
+from newsjax.common.runs.identity import FINGERPRINT, identity
+from newsjax.common.runs.migrations import FORMAT, migrated
+from newsjax.common.settings import flatten, from_flat
+from newsjax.common.stages import EvalSettings, FeatureSettings, TargetSettings
+from newsjax.common.storage import is_remote, write_whole
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,13 @@ class Record:
     @property
     def identity(self) -> dict[str, Any]:
         return identity(self.config, self.inputs)
+
+    def features(self, log: Log, needs: Needs) -> Features:
+        """A log as this run sees it: with the trained split, fields and vocabularies."""
+        return Features(Clock(log, self.split), self.schema, needs, self.encoding, FeatureSettings.of(self.config))
+
+    def targets(self, features: Features) -> Targets:
+        return Targets(features, TargetSettings.of(self.config), EvalSettings.of(self.config))
 
 
 class Workdir:
@@ -79,6 +90,7 @@ class Workdir:
                 raise UserError(
                     f"{self.path} has format {run['format']}, and this newsjax reads up to {FORMAT}. Upgrade newsjax."
                 )
+            run = migrated(run)
             keys = pl.read_parquet(io.BytesIO(self.vocabularies.read_bytes()))
             vocabularies = {name: keys[name][0] for name in run["vocabularies"]}
             fields = tuple(Field(**field) for field in run["fields"])

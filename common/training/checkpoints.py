@@ -12,11 +12,11 @@ import orbax.checkpoint as ocp
 from etils import epath
 from flax import serialization
 
-from common.errors import UserError
-from common.modeling.neural_scorer import Weights
-from common.training.files import is_remote
-from common.training.progress import Progress
-from common.training.step import State
+from newsjax.common.errors import UserError
+from newsjax.common.modeling.neural_scorer import Weights
+from newsjax.common.storage import is_remote
+from newsjax.common.training.progress import Progress
+from newsjax.common.training.step import State
 
 _COMMITTED = "commit_success.txt"  # Orbax writes it last
 

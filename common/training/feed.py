@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import numpy as np
 
-from common.batches.dataset import Dataset
-from common.batches.sampler import Sampler
-from common.batches.shards import Sharder
-from common.errors import UserError
-from common.modeling import devices
-from common.training.packing import Header, Layout, layout_of, pack, sizes_of
+from newsjax.common.batches.sampler import Sampler
+from newsjax.common.batches.shards import Sharder
+from newsjax.common.batches.targets import Targets
+from newsjax.common.errors import UserError
+from newsjax.common.modeling import devices
+from newsjax.common.stages import TrainSettings
+from newsjax.common.training.packing import Header, Layout, layout_of, pack, sizes_of
 
 _PROBES = 24
 _DEVIATIONS = 4.0
@@ -26,23 +27,23 @@ class Feed:
     A step's bucket depends on the step alone, as its rounding does, so that a resumed run is bit-identical.
     """
 
-    def __init__(self, dataset: Dataset) -> None:
-        batch_size, count = dataset.config.train.batch_size, jax.device_count()
+    def __init__(self, targets: Targets, train: TrainSettings, seed: int) -> None:
+        batch_size, count = train.batch_size, jax.device_count()
         if batch_size % count:
             raise UserError(
                 f"train.batch_size is {batch_size}, which {count} devices do not divide. Use a multiple of {count}."
             )
-        self.sampler = Sampler(dataset)
-        self._sharder = Sharder(self.sampler, dataset.features, count)
+        self.sampler = Sampler(targets, train)
+        self._sharder = Sharder(self.sampler, targets.features, count)
         self._devices = devices.own_devices()
-        self._seed, self._learning_rate = dataset.config.seed, dataset.config.train.learning_rate
+        self._seed, self._learning_rate = seed, train.learning_rate
         # One seed for all runs, so that they get the same shapes and share compiled code.
         probes = [self._sharder.shards(0, step, self._devices) for step in range(_PROBES)]
         self.example = probes[0][0]
         sizes = devices.from_every_host(np.array([sizes_of(shards) for shards in probes])).max(0)
         self._first = np.maximum(sizes.mean(0) + _DEVIATIONS * sizes.std(0), sizes.max(0)) + 2
-        tables = map(dataset.features.encoding.size, sorted(self.example.rows))
-        self._most = np.array([len(dataset.log.items), *tables])
+        tables = map(targets.features.encoding.size, sorted(self.example.rows))
+        self._most = np.array([len(targets.log.items), *tables])
         self._layouts: dict[int, Layout] = {}
 
     def steps(self, start: int, stop: int, signal: Callable[[], int]) -> Generator[tuple[np.ndarray, Layout, int]]:

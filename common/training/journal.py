@@ -13,8 +13,8 @@ from etils import epath
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from common.errors import UserError
-from common.training.files import GrowingFile, write_whole
+from newsjax.common.errors import UserError
+from newsjax.common.storage import GrowingFile, write_whole
 
 
 class Journal:

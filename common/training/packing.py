@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from common.batches.shards import Shard
+from newsjax.common.batches.shards import Shard
 
 
 class Header(NamedTuple):

@@ -7,16 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from ml_collections import ConfigDict
 
-from common.batches.shards import Shard
-from common.features.features import Features
-from common.log.log import PADDING
-from common.modeling import devices
-from common.modeling.model import Model
-from common.modeling.neural_scorer import Weights
-from common.training.packing import Layout, unpack
-from common.training.rows import embeddings, gather, lazy_adam, sum_repeats
+from newsjax.common.batches.shards import Shard
+from newsjax.common.features.features import Features
+from newsjax.common.log.log import PADDING
+from newsjax.common.modeling import devices
+from newsjax.common.modeling.model import Model
+from newsjax.common.modeling.neural_scorer import Weights
+from newsjax.common.stages import TrainSettings
+from newsjax.common.training.lazy_adam import embeddings, gather, lazy_adam, sum_repeats
+from newsjax.common.training.packing import Layout, unpack
 
 _TABLES = 3  # a stream of the seed
 
@@ -84,11 +84,11 @@ def initial_state(weights: Weights, average: int) -> State:
 
 
 def make_step(
-    model: Model, settings: ConfigDict, clicks: int
+    model: Model, settings: TrainSettings, clicks: int
 ) -> Callable[[Running, np.ndarray, Layout], tuple[Running, jax.Array]]:
     """The update takes a replicated state, which it uses up, and also returns (summed loss, samples).
 
-    `settings` is `config.train`, and `clicks` the number of training targets.
+    `clicks` is the number of training targets.
     """
     specs, l2, average = model.needs().tables, model.weight_l2() + settings.prior / clicks, settings.average
 

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from etils import epath
-from ml_collections import ConfigDict
 
-from common.errors import LOG, Interrupted, UserError
-from common.modeling import devices
-from common.modeling.model import Model
-from common.modeling.neural_scorer import Weights
-from common.training import checkpoints
-from common.training.feed import Feed
-from common.training.journal import Journal, profiled
-from common.training.meter import meter
-from common.training.progress import Progress
-from common.training.step import Running, initial_state, make_step
+from newsjax.common.errors import LOG, Interrupted, UserError
+from newsjax.common.modeling import devices
+from newsjax.common.modeling.model import Model
+from newsjax.common.modeling.neural_scorer import Weights
+from newsjax.common.stages import TrainSettings
+from newsjax.common.training import checkpoints
+from newsjax.common.training.feed import Feed
+from newsjax.common.training.journal import Journal, profiled
+from newsjax.common.training.meter import meter
+from newsjax.common.training.progress import Progress
+from newsjax.common.training.step import Running, initial_state, make_step
 
 Validate = Callable[[Weights], Mapping[str, float]]
 _WARM_UP = 5  # steps before a profile starts
@@ -41,11 +41,11 @@ class Outputs(NamedTuple):
 class Trainer:
     """Starts from `weights`, or from the latest checkpoint if there is one."""
 
-    def __init__(self, model: Model, config: ConfigDict, weights: Weights, outputs: Outputs) -> None:
-        self._settings, self._outputs = config.train, outputs
+    def __init__(self, model: Model, settings: TrainSettings, weights: Weights, outputs: Outputs) -> None:
+        self._settings, self._outputs = settings, outputs
         self._model = model
         self._weights_of = devices.on_local_devices(Running.weights)
-        state, self.progress = initial_state(weights, config.train.average), Progress()
+        state, self.progress = initial_state(weights, settings.average), Progress()
         steps = checkpoints.saved_steps(outputs.checkpoints)
         if np.ptp(devices.from_every_host(np.array([max(steps, default=0)]))):
             raise UserError(
@@ -58,7 +58,7 @@ class Trainer:
         self._state, self._saved = devices.replicate(Running.of(state)), self.progress.step
         self._running: list[jax.Array] = []
         self._journal: Journal | None = None
-        self._saver = checkpoints.Saver(outputs.checkpoints, config.train.keep_checkpoints, config.train.eval_every)
+        self._saver = checkpoints.Saver(outputs.checkpoints, settings.keep_checkpoints, settings.eval_every)
         if devices.is_writer():
             self._saver.tidy(self.progress)  # after a kill
 
@@ -70,7 +70,7 @@ class Trainer:
     def run(self, feed: Feed, validate: Validate | None) -> None:
         """Goes on with a run that has not `finished`."""
         settings, progress = self._settings, self.progress
-        step = make_step(self._model, settings, feed.sampler.targets)
+        step = make_step(self._model, settings, feed.sampler.size)
         self._open_journal()
         progress.forget_closing_validation(settings.eval_every)
         first = progress.step

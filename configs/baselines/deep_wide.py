@@ -5,11 +5,10 @@ python launch.py --config=configs/baselines/deep_wide.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import LIGHT_L2
-from configs.dfm import field_config
+from newsjax.configs.shared import LIGHT_L2, field_config
 
 
 def get_config() -> ConfigDict:
     return field_config(
-        "baselines.deep.DeepWide", **LIGHT_L2, dim=32, hidden=(1024, 512, 256), activation="relu", dropout=0.0
+        "newsjax.baselines.deep.DeepWide", **LIGHT_L2, dim=32, hidden=(1024, 512, 256), activation="relu", dropout=0.0
     )

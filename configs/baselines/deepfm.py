@@ -5,11 +5,10 @@ python launch.py --config=configs/baselines/deepfm.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import LIGHT_L2
-from configs.dfm import field_config
+from newsjax.configs.shared import LIGHT_L2, field_config
 
 
 def get_config() -> ConfigDict:
     return field_config(
-        "baselines.deep.DeepFM", **LIGHT_L2, dim=32, hidden=(400, 400, 400), activation="relu", dropout=0.5
+        "newsjax.baselines.deep.DeepFM", **LIGHT_L2, dim=32, hidden=(400, 400, 400), activation="relu", dropout=0.5
     )

@@ -5,13 +5,13 @@ python launch.py --config=configs/baselines/dkn.py
 
 from ml_collections import ConfigDict
 
-from common.settings import default_config
-from configs.baselines.shared import TOKENS
+from newsjax.common.settings import default_config
+from newsjax.configs.shared import TOKENS
 
 
 def get_config() -> ConfigDict:
     return default_config(
-        "baselines.dkn.DKN",
+        "newsjax.baselines.dkn.DKN",
         **TOKENS,
         features="title_profile",
         dim=100,

@@ -5,13 +5,13 @@ python launch.py --config=configs/baselines/dmf.py
 
 from ml_collections import ConfigDict
 
-from common.settings import default_config
-from configs.baselines.shared import with_negatives
+from newsjax.common.settings import default_config
+from newsjax.configs.shared import with_negatives
 
 
 def get_config() -> ConfigDict:
     config = default_config(
-        "baselines.dmf.DMF",
+        "newsjax.baselines.dmf.DMF",
         dim=128,
         hidden=(64, 64),
         scale=0.01,

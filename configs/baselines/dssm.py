@@ -5,13 +5,12 @@ python launch.py --config=configs/baselines/dssm.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import LIGHT_L2, with_negatives
-from configs.dfm import field_config
+from newsjax.configs.shared import LIGHT_L2, field_config, with_negatives
 
 
 def get_config() -> ConfigDict:
     config = field_config(
-        "baselines.matching.DSSM",
+        "newsjax.baselines.matching.DSSM",
         **LIGHT_L2,
         features="title_profile",
         dim=300,

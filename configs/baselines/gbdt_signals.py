@@ -5,8 +5,8 @@ python launch.py --config=configs/baselines/gbdt_signals.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines import gbdt
-from configs.fusion import TEXT_MODEL
+from newsjax.configs.baselines import gbdt
+from newsjax.configs.shared import TEXT_MODEL
 
 
 def get_config() -> ConfigDict:

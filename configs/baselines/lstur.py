@@ -5,10 +5,10 @@ python launch.py --config=configs/baselines/lstur.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import text_config
+from newsjax.configs.shared import text_config
 
 
 def get_config() -> ConfigDict:
     return text_config(
-        "baselines.lstur.LSTUR", filters=300, window=3, category_dim=100, join="ini", id_unknown_rate=0.5
+        "newsjax.baselines.lstur.LSTUR", filters=300, window=3, category_dim=100, join="ini", id_unknown_rate=0.5
     )

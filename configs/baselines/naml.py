@@ -5,8 +5,8 @@ python launch.py --config=configs/baselines/naml.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import text_config
+from newsjax.configs.shared import text_config
 
 
 def get_config() -> ConfigDict:
-    return text_config("baselines.naml.NAML", filters=400, window=3, category_dim=100)
+    return text_config("newsjax.baselines.naml.NAML", filters=400, window=3, category_dim=100)

@@ -5,8 +5,8 @@ python launch.py --config=configs/baselines/nrms.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import text_config
+from newsjax.configs.shared import text_config
 
 
 def get_config() -> ConfigDict:
-    return text_config("baselines.nrms.NRMS", heads=16, head_dim=16)
+    return text_config("newsjax.baselines.nrms.NRMS", heads=16, head_dim=16)

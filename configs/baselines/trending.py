@@ -5,8 +5,8 @@ python launch.py --config=configs/baselines/trending.py
 
 from ml_collections import ConfigDict
 
-from common.settings import default_config
+from newsjax.common.settings import default_config
 
 
 def get_config() -> ConfigDict:
-    return default_config("baselines.trending.Trending", half_life_hours=6.0, counted="auto")
+    return default_config("newsjax.baselines.trending.Trending", half_life_hours=6.0, counted="auto")

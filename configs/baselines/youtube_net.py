@@ -5,13 +5,12 @@ python launch.py --config=configs/baselines/youtube_net.py
 
 from ml_collections import ConfigDict
 
-from configs.baselines.shared import LIGHT_L2
-from configs.dfm_retrieval import retrieval_config
+from newsjax.configs.shared import LIGHT_L2, retrieval_config
 
 
 def get_config() -> ConfigDict:
     return retrieval_config(
-        "baselines.matching.YoutubeNet",
+        "newsjax.baselines.matching.YoutubeNet",
         **LIGHT_L2,
         dim=32,
         hidden=(1024, 512, 256),

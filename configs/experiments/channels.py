@@ -3,11 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/channels.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Figure, Row
-from configs.experiments.shared import (
-    LEARNING_RATES,
-    NEWS_ALONE,
-)
+from newsjax.common.experiments.experiment import Experiment, Figure, Row
+from newsjax.configs.shared import LEARNING_RATES, NEWS_ALONE
 
 EXPERIMENT = Experiment(
     title="What other channels add",

@@ -3,8 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/comparison.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Row
-from configs.experiments.shared import LEARNING_RATES, TREE_LEARNING_RATES
+from newsjax.common.experiments.experiment import Experiment, Row
+from newsjax.configs.shared import LEARNING_RATES, TREE_LEARNING_RATES
 
 # YoutubeNet's config has the retrieval protocol. Here it trains and is tested as the others are.
 RANKING = {

@@ -5,8 +5,8 @@ python launch.py --mode=sweep --config=configs/experiments/comparison_small.py [
 
 from dataclasses import replace
 
-from common.experiments.experiment import Settings
-from configs.experiments import comparison
+from newsjax.common.experiments.experiment import Settings
+from newsjax.configs.experiments import comparison
 
 _TEXT = {"model.dim": 64, "model.query_dim": 64, "data.title_words": 12}
 SHORT = {"train.steps": 400, "train.eval_every": 50, "train.patience": 4, "train.neighbours": 4}

@@ -3,12 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/dan_figure3.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Figure, Row
-from configs.experiments.shared import (
-    DAN_METRICS,
-    LEARNING_RATES,
-    POOLED_AUC,
-)
+from newsjax.common.experiments.experiment import Experiment, Figure, Row
+from newsjax.configs.shared import DAN_METRICS, LEARNING_RATES, POOLED_AUC
 
 WIDTHS = (20, 50, 100, 150, 200)
 

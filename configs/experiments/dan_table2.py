@@ -3,8 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/dan_table2.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Row
-from configs.experiments.shared import DAN_METRICS, LEARNING_RATES, POOLED_AUC
+from newsjax.common.experiments.experiment import Experiment, Row
+from newsjax.configs.shared import DAN_METRICS, LEARNING_RATES, POOLED_AUC
 
 PROFILE, TITLE = {"model.features": "title_profile"}, {"model.features": "title"}
 

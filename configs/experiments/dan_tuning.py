@@ -3,8 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/dan_tuning.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Row
-from configs.experiments.shared import DAN_METRICS, POOLED_AUC
+from newsjax.common.experiments.experiment import Experiment, Row
+from newsjax.configs.shared import DAN_METRICS, POOLED_AUC
 
 WIDTHS = (20, 50, 100, 200, 300)
 FRACTIONS = (1.0, 0.5, 0.333, 0.25, 0.2)

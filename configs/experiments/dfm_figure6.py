@@ -3,10 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/dfm_figure6.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Figure, Row
-from configs.experiments.shared import (
-    LEARNING_RATES,
-)
+from newsjax.common.experiments.experiment import Experiment, Figure, Row
+from newsjax.configs.shared import LEARNING_RATES
 
 EXPERIMENT = Experiment(
     title="DFM, Figure 6",

@@ -3,12 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/dfm_figure9.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Figure, Row
-from configs.experiments.shared import (
-    DFM_METRICS,
-    LEARNING_RATES,
-    POOLED_AUC,
-)
+from newsjax.common.experiments.experiment import Experiment, Figure, Row
+from newsjax.configs.shared import DFM_METRICS, LEARNING_RATES, POOLED_AUC
 
 
 def at_depth(layers: int) -> list[Row]:

@@ -3,8 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/dfm_table1.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Row
-from configs.experiments.shared import DFM_METRICS, LEARNING_RATES, NEWS_ALONE, POOLED_AUC, TREE_LEARNING_RATES
+from newsjax.common.experiments.experiment import Experiment, Row
+from newsjax.configs.shared import DFM_METRICS, LEARNING_RATES, NEWS_ALONE, POOLED_AUC, TREE_LEARNING_RATES
 
 EXPERIMENT = Experiment(
     title="DFM, Table 1",

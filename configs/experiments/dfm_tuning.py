@@ -3,8 +3,8 @@
 python launch.py --mode=sweep --config=configs/experiments/dfm_tuning.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Row
-from configs.experiments.shared import DFM_METRICS, POOLED_AUC
+from newsjax.common.experiments.experiment import Experiment, Row
+from newsjax.configs.shared import DFM_METRICS, POOLED_AUC
 
 EXPERIMENT = Experiment(
     title="Tuning DFM",

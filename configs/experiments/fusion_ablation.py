@@ -3,9 +3,9 @@
 python launch.py --mode=sweep --config=configs/experiments/fusion_ablation.py [--config.data.path=DIR]
 """
 
-from common.experiments.experiment import Experiment, Row
-from common.settings import SIGNALS
-from configs.experiments.shared import LEARNING_RATES
+from newsjax.common.experiments.experiment import Experiment, Row
+from newsjax.common.stages import SIGNALS
+from newsjax.configs.shared import LEARNING_RATES
 
 
 def without(label: str, *groups: str) -> Row:

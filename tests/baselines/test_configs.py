@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from common.errors import UserError
+from newsjax.common.errors import UserError
 from tests.dfm.reference import CANDIDATES, REQUESTS, Problem, build
 
 BASELINES = "lr fm svdfeature deepfm deep_wide youtube_rank youtube_net dssm dmf dkn nrms naml lstur"
@@ -28,7 +28,7 @@ def test_bfloat16_training_has_float32_logits_and_parameters(config):
 
 @pytest.mark.parametrize("config", CONFIGS)
 def test_every_setting_refuses_a_bad_value_by_name(config):
-    settings = importlib.import_module(f"configs.{config}").get_config().model.to_dict()
+    settings = importlib.import_module(f"newsjax.configs.{config}").get_config().model.to_dict()
     bad = {int: -1, float: -1.0, str: "mistyped", tuple: (-1,)}
     for key, value in settings.items():
         if key != "name" and type(value) in bad:

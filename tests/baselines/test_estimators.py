@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from baselines.gbdt import columns_of, overlap
-from baselines.trending import Trending
-from common.log.splits import HOUR
-from tests.logs import START, asking, dataset_of, log_of
+from newsjax.baselines.gbdt import columns_of, overlap
+from newsjax.baselines.trending import Trending
+from newsjax.common.log.splits import HOUR
+from tests.logs import START, asking, log_of, targets_of
 
 READS = [("u", "a", START), ("v", "a", START + HOUR), ("v", "b", START + 2 * HOUR), ("w", "c", START + 3 * HOUR)]
 
@@ -14,7 +14,7 @@ def offered(user):
 
 
 def test_trending_is_the_log_of_decayed_earlier_reads():
-    features = dataset_of(log_of(READS)).features
+    features = targets_of(log_of(READS)).features
     scores = Trending(features.schema, 1.0, "auto").load(features, None).score(offered(1))
     assert np.exp(scores) - 0.01 == pytest.approx([1 / 8 + 1 / 4, 1 / 2, 0], abs=1e-6)
 
@@ -27,6 +27,6 @@ def test_overlap_counts_shared_values_and_never_padding_or_unknown():
 
 
 def test_the_trees_see_a_title_as_its_overlap_with_the_history():
-    table, categorical = columns_of(dataset_of(log_of(READS)).features, offered(2))
+    table, categorical = columns_of(targets_of(log_of(READS)).features, offered(2))
     # Titles are "about a" and so on; v has read a and b; training saw only a.
     assert table[:, 0].tolist() == [1.5, 1.0, 1.0] and not categorical

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from baselines.towers import FIRST_COSINE_SCALE
+from newsjax.baselines.towers import FIRST_COSINE_SCALE
 from tests.dfm.reference import Problem, build, cosine, dense, mlp, plain_network, relu
 
 DEEP = {"dim": 3, "hidden": (5, 4)}

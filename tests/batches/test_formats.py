@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from common.batches.sampler import Sampler
-from common.batches.shards import Sharder
-from common.log.cache import open_log
-from common.readers.tables import ReadOptions
-from tests.logs import dataset_of
+from newsjax.common.batches.shards import Sharder
+from newsjax.common.log.cache import open_log
+from newsjax.common.read_options import ReadOptions
+from tests.logs import sampler_of, targets_of
 
 FIELDS = ("article.title", "article.profile", "user.user_id", "context.hour", "candidate.position", "candidate.signals")
 
@@ -35,8 +34,8 @@ WRITERS = {
 
 
 def batches(folder):
-    dataset = dataset_of(open_log(str(folder), ReadOptions()), FIELDS, unknown_rate=0.1)
-    sharder = Sharder(Sampler(dataset), dataset.features, 2)
+    targets = targets_of(open_log(str(folder), ReadOptions()), FIELDS, unknown_rate=0.1)
+    sharder = Sharder(sampler_of(targets), targets.features, 2)
     return [sharder.shards(1, step, [0, 1]) for step in (0, 1, 99)]
 
 

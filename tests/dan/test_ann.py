@@ -2,7 +2,7 @@ import jax
 import numpy as np
 from jax.test_util import check_grads
 
-from dan.ann import ANN
+from newsjax.dan.ann import ANN
 
 
 def test_works_alone_and_its_gradient_equals_finite_differences():

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from dan.convolution import Interleaved, convolve
+from newsjax.dan.convolution import Interleaved, convolve
 
 
 def plain(z, kernel, stride):

@@ -5,11 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from common.batches.batch import Batch
-from common.errors import UserError
-from common.features.schema import Field, Schema
-from configs import dan, dan_adressa
-from dan.model import DAN
+from newsjax.common.batches.batch import Batch
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Field, Schema
+from newsjax.configs import dan, dan_adressa
+from newsjax.dan.model import DAN
 from tests.dan import reference
 
 SMALL = {"dim": 12, "type_dim": 5, "news_dim": 6, "filters": 2, "sequence_filter_size": (2, 3)}

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from dan.pooling import max_pool
+from newsjax.dan.pooling import max_pool
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from common.features.schema import Field, Schema
-from common.modeling.model import Batch
+from newsjax.common.features.schema import Field, Schema
+from newsjax.common.modeling.model import Batch
 
 ROWS, ARTICLES, REQUESTS, CANDIDATES, HISTORY = 9, 16, 5, 3, 4
 SCHEMA = Schema(
@@ -36,7 +36,7 @@ DFM_ARTICLE = ("article.article_id", "article.category", "article.title", "artic
 
 
 def build(config, schema=SCHEMA, dtype=jnp.float32, **changes):
-    settings = importlib.import_module(f"configs.{config}").get_config().model.to_dict() | changes
+    settings = importlib.import_module(f"newsjax.configs.{config}").get_config().model.to_dict() | changes
     return pkgutil.resolve_name(settings.pop("name"))(schema, dtype, **settings)
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from common.errors import UserError
-from common.features.schema import Field, Schema
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Field, Schema
 from tests.dfm.reference import REQUESTS, SCHEMA, Problem, build, dense, mlp, plain_network, relu, softmax
 
 DIM = 3

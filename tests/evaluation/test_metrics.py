@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from sklearn import metrics as oracle
 
-from common.evaluation import metrics
-from common.log.ragged import offsets_of
+from newsjax.common.evaluation import metrics
+from newsjax.common.log.ragged import offsets_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 KS = (1, 2, 3, 6, 50)

@@ -6,16 +6,17 @@ import numpy as np
 import polars as pl
 import pytest
 
-from common.evaluation.outputs import write_scores, write_table
-from common.readers import files, requests
-from common.readers.tables import ReadOptions
-from tests.readers.fixtures import EBNERD, MIND, refused, write
+from newsjax.common.evaluation.outputs import write_scores, write_table
+from newsjax.common.formats import request_files
+from newsjax.common.read_options import ReadOptions
+from newsjax.common.tabular import files
+from tests.formats.fixtures import EBNERD, MIND, refused, write
 
 HEADER = "impression_id,user_id,timestamp,article_id\n"
 
 
 def scored(file, score):
-    for chunk in requests.read_requests(file, ReadOptions(), {}):
+    for chunk in request_files.read_requests(file, ReadOptions(), {}):
         yield chunk, np.array([score(article) for article in chunk["candidates"].explode()], np.float64)
 
 
@@ -23,7 +24,7 @@ def scored(file, score):
 @pytest.mark.parametrize("seed", range(4))
 def test_scores_come_in_input_order_however_impressions_interleave(tmp_path, monkeypatch, suffix, seed):
     monkeypatch.setattr(files, "BLOCK", 60)
-    monkeypatch.setattr(requests, "CHUNK", 4)
+    monkeypatch.setattr(request_files, "CHUNK", 4)
     rng = random.Random(seed)
     rows = [(f"0{rng.randrange(n // 4, n // 4 + 1 + 3 * seed)}", str(-(2**62) - n)) for n in range(40)]
     file = write(tmp_path, {"r.csv": HEADER + "".join(f"{i},u,1,{a}\n" for i, a in rows)}) / "r.csv"

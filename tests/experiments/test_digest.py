@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import newsjax
-from common.errors import UserError
-from common.experiments import behaviour
-from common.experiments.digest import digest_file, digest_of
-from common.experiments.slices import Slicer
-from common.log.splits import TEST
-from common.modeling.scorer import Scorer
-from common.readers import demo
-from common.runs.workdir import Workdir, write_json
+from newsjax.common.errors import UserError
+from newsjax.common.experiments import behaviour
+from newsjax.common.experiments.digest import digest_file, digest_of
+from newsjax.common.experiments.slices import Slicer
+from newsjax.common.log.splits import TEST
+from newsjax.common.modeling.scorer import Scorer
+from newsjax.common.runs.workdir import Workdir, write_json
+from newsjax.common.simulator import demo
 from tests.experiments import toy
 
 
@@ -42,11 +42,11 @@ def test_engagement_groups_rise_and_hold_their_own_weights(workdir):
 
 
 def test_slices_match_a_count_by_hand(workdir):
-    dataset = newsjax.open_run(workdir.path).dataset
-    clicks, shown, start = dataset.log.clicks, dataset.log.impressions, dataset.split.valid_start
-    requests = next(dataset.evaluation_requests(dataset.evaluation_rows(TEST)))
+    targets = newsjax.open_run(workdir.path).targets
+    clicks, shown, start = targets.log.clicks, targets.log.impressions, targets.split.valid_start
+    requests = next(targets.evaluation_requests(targets.evaluation_rows(TEST)))
     seen = {*clicks.item[clicks.time < start], *shown.item[np.repeat(shown.time, np.diff(shown.offsets)) < start]}
-    masks = Slicer(dataset).masks(requests)
+    masks = Slicer(targets.clock).masks(requests)
     assert all(mask.any() for mask in masks.values())
     for index, (user, time) in enumerate(zip(requests.user, requests.time, strict=True)):
         times, own = clicks.time[clicks.offsets[user] : clicks.offsets[user + 1]], requests.take(np.array([index]))
@@ -63,14 +63,14 @@ def test_list_figures_match_a_count_by_hand(workdir):
         def score(self, requests):
             return requests.item.astype(np.float32)
 
-    dataset = newsjax.open_run(workdir.path).dataset
-    reader = next(dataset.evaluation_requests(dataset.evaluation_rows(TEST)[:1]))
-    log, time = dataset.log, int(reader.time[0])
-    pool = dataset.live_articles(time)
-    top = np.sort(pool[~dataset.clock.has_read_any(reader, pool[None])[0]])[:-11:-1].tolist()
+    targets = newsjax.open_run(workdir.path).targets
+    reader = next(targets.evaluation_requests(targets.evaluation_rows(TEST)[:1]))
+    log, time = targets.log, int(reader.time[0])
+    pool = targets.features.pools.live_articles(time)
+    top = np.sort(pool[~targets.clock.has_read_any(reader, pool[None])[0]])[:-11:-1].tolist()
     reads = {item: 1 + ((log.clicks.item == item) & (log.clicks.time < time)).sum() for item in pool}
     categories = log.items["category"][top].to_list()
-    figures, (example,) = behaviour.lists(LastFirst(), dataset, reader)
+    figures, (example,) = behaviour.lists(LastFirst(), targets.features, reader)
     assert figures == pytest.approx(
         {
             "coverage": 10 / len(pool),

@@ -7,13 +7,15 @@ import pytest
 
 import configs
 import newsjax
-from common.errors import UserError
-from common.experiments.experiment import Experiment, Figure, Row
-from common.experiments.plan import expand, with_own_changes
-from common.features.offer import schema_of
-from common.log.cache import open_log, read_options
-from common.runs.models import build_model
-from common.settings import check
+from newsjax.api import config_file
+from newsjax.common.errors import UserError
+from newsjax.common.experiments.experiment import Experiment, Figure, Row
+from newsjax.common.experiments.plan import expand, with_own_changes
+from newsjax.common.features.offer import schema_of
+from newsjax.common.log.cache import open_log
+from newsjax.common.read_options import read_options
+from newsjax.common.runs.models import build_model
+from newsjax.common.settings import check
 
 CONFIGS = Path(configs.__file__).parent
 PACKAGED = sorted({file.stem for file in CONFIGS.glob("experiments/[!_]*.py")} - {"shared"})
@@ -21,7 +23,7 @@ load = functools.cache(newsjax.load_config)
 
 
 def packaged(name):
-    return runpy.run_path(str(newsjax.config_file(name)))["EXPERIMENT"]
+    return runpy.run_path(str(config_file(name)))["EXPERIMENT"]
 
 
 def planned(changes=None, **options):
@@ -72,7 +74,7 @@ def test_a_change_reaches_every_run_that_has_the_setting():
     ("changes", "options", "message"),
     [
         ({"train.stepz": "1"}, {}, "Did you mean `train.steps`"),
-        ({"train.steps": "0"}, {}, "row `DAN`: train.steps is 0"),
+        ({"train.steps": "0"}, {}, "row `DAN`: train.steps is `0`"),
         ({"seed": "1"}, {}, "--config.seeds"),
         ({"seeds": "1,1"}, {}, "distinct"),
         ({"seeds": "a"}, {}, "distinct whole numbers"),

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from common.evaluation.evaluate import Scored, summarise
-from common.experiments.shares import GROUPS, per_impression, reader_groups, totals
-from common.log.ragged import offsets_of, spans
+from newsjax.common.evaluation.evaluate import Scored, summarise
+from newsjax.common.experiments.shares import GROUPS, per_impression, reader_groups, totals
+from newsjax.common.log.ragged import offsets_of, spans
 
 
 def scored(seed, count=400):

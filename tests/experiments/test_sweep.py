@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 import newsjax
-from common.errors import Interrupted, UserError
-from common.experiments import digest
-from common.readers import demo
-from common.reports.study import open_study
+from newsjax.common.errors import Interrupted, UserError
+from newsjax.common.experiments import digest
+from newsjax.common.reports.study import open_study
+from newsjax.common.simulator import demo
 from tests.experiments import toy
 from tests.experiments.toy import row, sweep
 
@@ -29,7 +29,7 @@ def test_equal_runs_are_trained_once_and_finished_ones_are_not_opened(tmp_path, 
     rows = [row("A"), row("B", 1.0)]
     assert sweep(tmp_path, site, rows)[1] == [(1, 0), (1, 1)]
     monkeypatch.setattr(digest, "Run", None)
-    monkeypatch.setattr("common.experiments.sweep.train_and_test", None)
+    monkeypatch.setattr("newsjax.common.experiments.sweep.train_and_test", None)
     summary, _ = sweep(tmp_path, site, rows)
     assert (summary["trained"], summary["finished"], summary["failed"]) == (0, 2, 0)
     assert len(open_study(tmp_path, None).entries) == 2
@@ -99,7 +99,7 @@ def test_a_users_file_runs_with_a_config_beside_it_and_ends_in_a_report(tmp_path
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/model.py").write_text("from tests.experiments.toy import get_config")
     (tmp_path / "mine/trial.py").write_text(
-        "from common.experiments.experiment import *\nEXPERIMENT = Experiment('T', [Row('A', 'model.py')], figures=[])"
+        "from newsjax import Experiment, Row\nEXPERIMENT = Experiment('T', [Row('A', 'model.py')], figures=[])"
     )
     monkeypatch.chdir(tmp_path)
     summary = newsjax.sweep("mine/trial.py", changes={"data.path": str(site), "seeds": "5"})

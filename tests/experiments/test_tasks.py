@@ -1,7 +1,7 @@
 import pytest
 
-from common.errors import UserError
-from common.experiments.tasks import own_task
+from newsjax.common.errors import UserError
+from newsjax.common.experiments.tasks import own_task
 
 
 def slurm(monkeypatch, *values):

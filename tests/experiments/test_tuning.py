@@ -1,9 +1,9 @@
 import pytest
 
 import newsjax
-from common.errors import UserError
-from common.experiments.experiment import Times
-from common.experiments.tuning import points
+from newsjax.common.errors import UserError
+from newsjax.common.experiments.experiment import Times
+from newsjax.common.experiments.tuning import points
 
 DAN = newsjax.load_config("dan")
 

@@ -6,12 +6,12 @@ import os
 import numpy as np
 
 import newsjax
-from common.errors import Interrupted
-from common.experiments.experiment import Experiment, Row
-from common.experiments.sweep import run_sweep
-from common.features.schema import Needs
-from common.modeling.scorer import Estimator, Reasons, Scorer
-from common.settings import default_config
+from newsjax.common.errors import Interrupted
+from newsjax.common.experiments.experiment import Experiment, Row
+from newsjax.common.experiments.sweep import run_sweep
+from newsjax.common.features.schema import Needs
+from newsjax.common.modeling.scorer import Estimator, Reasons, Scorer
+from newsjax.common.settings import default_config
 
 FITS = []  # (skill, seed) of each
 
@@ -25,13 +25,13 @@ class Toy(Estimator):
     def needs(self):
         return Needs(("article.title",), self.schema.channels[:1])
 
-    def fit(self, dataset, folder):
+    def fit(self, targets, folder, seed):
         if self.skill < 0 and not os.environ.get("TOY_MENDED"):
             raise RuntimeError("<b>no skill</b>")
         if os.environ.get("TOY_STOP_AT") == str(len(FITS)):
             raise Interrupted(15, 0)
-        FITS.append((self.skill, dataset.config.seed))
-        (folder / "seed").write_text(str(dataset.config.seed))
+        FITS.append((self.skill, seed))
+        (folder / "seed").write_text(str(seed))
         return 1
 
     def load(self, features, folder):

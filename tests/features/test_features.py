@@ -2,12 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from common.errors import UserError
-from common.features.encoding import fit_encoding
-from common.features.tokens import words
-from common.log.log import NOBODY, PADDING, RESERVED, UNKNOWN
-from common.log.splits import HOUR
-from tests.logs import START, asking, dataset_of, log_of, names
+from newsjax.common.errors import UserError
+from newsjax.common.features.encoding import fit_encoding
+from newsjax.common.features.tokens import words
+from newsjax.common.log.log import NOBODY, PADDING, RESERVED, UNKNOWN
+from newsjax.common.log.splits import HOUR
+from tests.logs import START, asking, log_of, names, targets_of
 
 READS = [("u", f"a{i:02}", START + i * HOUR) for i in range(20)]
 
@@ -28,19 +28,19 @@ def test_words_in_many_scripts(title, expected):
 
 def test_a_long_history_keeps_its_latest_clicks_and_never_the_target():
     log = log_of(READS)
-    history = dataset_of(log, data__history=3).features.of_requests(asking(1, START + 10 * HOUR))[1]["news"]
+    history = targets_of(log, data__history=3).features.of_requests(asking(1, START + 10 * HOUR))[1]["news"]
     assert names(log, history) == ["a07", "a08", "a09"]
 
 
 def test_an_empty_history_inherits_nothing():
-    history = dataset_of(log_of(READS)).features.of_requests(
+    history = targets_of(log_of(READS)).features.of_requests(
         asking([1, NOBODY, 1], [START + HOUR, START + HOUR, START])
     )[1]
     assert (history["news"] != PADDING).sum(1).tolist() == [1, 0, 0]
 
 
 def test_vocabularies_cover_the_training_period_alone():
-    features = dataset_of(
+    features = targets_of(
         log_of([*READS, ("late", "a19", START + 19 * HOUR)]), ("article.title", "user.user_id")
     ).features
     assert features.encoding.vocabularies["user"].to_list() == ["u"]
@@ -50,8 +50,8 @@ def test_vocabularies_cover_the_training_period_alone():
 
 
 def test_vocabularies_grow_only_at_the_end():
-    old = dataset_of(log_of(READS[10:])).features
-    new = dataset_of(log_of(READS))
+    old = targets_of(log_of(READS[10:])).features
+    new = targets_of(log_of(READS))
     grown = fit_encoding(new.log, new.split, [old.schema["article.title"]], 1, old.encoding).vocabularies["word"]
     before = old.encoding.vocabularies["word"]
     assert (
@@ -70,7 +70,7 @@ def test_the_profile_is_category_subcategory_then_entities_each_with_its_type():
             "entity_types": [["place", "team", "place"], None, None],
         }
     )
-    features = dataset_of(
+    features = targets_of(
         log_of(READS, articles), ("article.profile", "article.profile_types"), data__entities=4
     ).features
 
@@ -87,13 +87,13 @@ def test_numbers_are_scaled_by_the_training_period():
         {"article_id": ["a00", "a01", "a02", "a19"], "title": "", "article.length": [1.0, 3.0, None, 1e9]}
     )
     log = log_of(READS, articles, fields={"article.length": "continuous"})
-    values = dataset_of(log, ("article.length",)).features.articles["article.length"].ravel()
+    values = targets_of(log, ("article.length",)).features.articles["article.length"].ravel()
     assert values[[2, 3, 4, -1]].tolist() == [-1, 1, 0, 5]
 
 
 def test_a_read_still_going_on_shows_only_the_time_so_far():
     events = pl.DataFrame(READS, ["user_id", "article_id", "timestamp"], orient="row").with_columns(read_seconds=90.0)
-    features = dataset_of(log_of(events), event_values=("seconds", "hours"), data__history=3).features
+    features = targets_of(log_of(events), event_values=("seconds", "hours"), data__history=3).features
     values = features.of_requests(asking(1, START + HOUR + 36_000))[2]["news"]
     np.testing.assert_allclose(values["seconds"], [[90, 36, 0]])
     np.testing.assert_allclose(values["hours"], [[1.01, 0.01, 0]], rtol=1e-6)
@@ -101,4 +101,4 @@ def test_a_read_still_going_on_shows_only_the_time_so_far():
 
 def test_an_unknown_channel_is_refused():
     with pytest.raises(UserError, match="`serch`, but the log's channels are news"):
-        dataset_of(log_of(READS), data__channels=("serch",))
+        targets_of(log_of(READS), data__channels=("serch",))

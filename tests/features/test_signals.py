@@ -4,16 +4,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from common.features import likeness, signals
-from common.features.offer import schema_of
-from common.features.schema import Field
-from common.features.taste import fit_taste, in_taste_space
-from common.log import co_reading
-from common.log.clock import Clock
-from common.log.log import RESERVED
-from common.log.requests import Requests
-from common.log.splits import DAY, HOUR, NEVER, Split
-from common.settings import SIGNALS, default_config
+from newsjax.common.features import likeness, signals
+from newsjax.common.features.offer import schema_of
+from newsjax.common.features.schema import Field
+from newsjax.common.features.taste import fit_taste, in_taste_space
+from newsjax.common.log import co_reading
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.log import RESERVED
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import DAY, HOUR, NEVER, Split
+from newsjax.common.stages import SIGNALS, FeatureSettings
 from tests.logs import START, clock_of, log_of, random_events
 
 ARTICLES, USERS, NOW = 40, 12, START + 6 * DAY + 5 * HOUR
@@ -36,7 +36,7 @@ def signals_of(events, shown, period=0, groups=SIGNALS):
     articles = pl.DataFrame({"article_id": ids, "title": "", "category": ids.str.tail(1), "published_at": published})
     users = pl.DataFrame({"user_id": [f"u{one:02}" for one in range(USERS)]})
     log = log_of(events, articles, impressions=shown, users=users)
-    schema = schema_of(log, default_config("").data)
+    schema = schema_of(log, FeatureSettings())
     schema = signals.Schema((*schema.fields, Field("article.vector", "continuous", 6)), schema.channels, 9, (), True)
     return signals.Signals(
         Clock(log, Split(NEVER, NEVER, False, False, START, period)), schema, groups, lambda _: VECTORS

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from common.features.statistics import statistics
-from common.log.build import build_log
-from common.readers.tables import ALIAS, UNTIMED, Tables
+from newsjax.common.features.statistics import statistics
+from newsjax.common.log.build import build_log
+from newsjax.common.tabular.tables import ALIAS, UNTIMED, Tables
 
 TABLES = Tables(
     "tables",

@@ -11,8 +11,8 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import newsjax
-from common.errors import UserError
-from common.features.text_model import TextModel
+from newsjax.common.errors import UserError
+from newsjax.common.features.text_model import TextModel
 from tests import tiny
 
 WORDS = ["[UNK]", "rain", "goal", "vote"]

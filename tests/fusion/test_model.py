@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 import newsjax
-from common.batches.batch import Batch
-from common.errors import UserError
-from common.features.schema import Field, Schema
-from common.runs.models import build_model
-from fusion.model import ramps
+from newsjax.common.batches.batch import Batch
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Field, Schema
+from newsjax.common.runs.models import build_model
+from newsjax.fusion.model import ramps
 
 FIELDS = [Field("article.article_id", "univalent", 1, "article"), Field("article.title", "multivalent", 2, "word")]
 FIELDS += [Field("context.hour", "univalent", 1, "hour"), Field("candidate.signals", "continuous", 3)]

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from common.errors import UserError
-from common.log import impressions
-from common.log.build import build_log
-from common.log.log import PAGES
-from common.log.merge import merge
-from common.log.ragged import row_numbers
-from common.log.store import load_log, save_log
-from common.readers.tables import UNTIMED, Tables
+from newsjax.common.errors import UserError
+from newsjax.common.log import impressions
+from newsjax.common.log.build import build_log
+from newsjax.common.log.log import PAGES
+from newsjax.common.log.merge import merge
+from newsjax.common.log.ragged import row_numbers
+from newsjax.common.log.store import load_log, save_log
+from newsjax.common.tabular.tables import UNTIMED, Tables
 
 TIMES = [UNTIMED, UNTIMED + 1, 1_700_000_000_000, 1_700_000_000_001]
 FIELDS = {"context.device": "univalent", "context.tags": "multivalent", "user.age": "continuous"}

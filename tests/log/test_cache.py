@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from common.errors import UserError
-from common.log import cache
-from common.log.cache import cache_dir, open_log, read_options
-from common.readers.tables import ReadOptions
-from common.settings import default_config
+from newsjax.common.errors import UserError
+from newsjax.common.log import cache
+from newsjax.common.log.cache import cache_dir, open_log
+from newsjax.common.read_options import ReadOptions, read_options
+from newsjax.common.settings import default_config
 
 OPTIONS = ReadOptions()
 
@@ -85,7 +85,9 @@ def test_the_key_covers_every_module_that_the_builder_imports():
     for name in cache.BUILDER:
         tree = ast.parse(Path(cache.__file__).with_name(f"{name}.py").read_text())
         modules = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
-        assert {module.split(".")[2] for module in modules if module.startswith("common.log.")} <= set(cache.BUILDER)
+        assert {module.split(".")[3] for module in modules if module.startswith("newsjax.common.log.")} <= set(
+            cache.BUILDER
+        )
 
 
 @pytest.mark.parametrize("name", ["channel0.item.npy", "items.arrow", "log.json", "seal"])

@@ -2,11 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from common.errors import UserError
-from common.log.pools import LivePool, PopularPool, UniformPool
-from common.log.splits import DAY, HOUR, NEVER, TEST, TRAIN, VALID, make_split
-from common.log.trends import Trend
-from common.readers.tables import UNTIMED
+from newsjax.common.errors import UserError
+from newsjax.common.log.pools import LivePool, PopularPool, UniformPool
+from newsjax.common.log.splits import DAY, HOUR, NEVER, TEST, TRAIN, VALID, make_split
+from newsjax.common.log.trends import Trend
+from newsjax.common.tabular.tables import UNTIMED
 from tests.logs import START, asking, clock_of, log_of, names, random_events
 
 TIMES = START + np.arange(0, 270, 7) * HOUR

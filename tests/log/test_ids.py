@@ -2,13 +2,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from common.log.ids import rows_of, sorted_ids
+from newsjax.common.log.ids import rows_of, sorted_ids
 
 
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Int64, pl.UInt16])
 @pytest.mark.parametrize("size", [0, 1, 20, 2000])
 def test_rows_of_equals_a_dictionary(dtype, size, monkeypatch):
-    monkeypatch.setattr("common.log.ids._BLOCK", 300)
+    monkeypatch.setattr("newsjax.common.log.ids._BLOCK", 300)
     rng = np.random.default_rng(size)
     keys = [None, None, "007", *map(str, rng.permutation(400)[:300]), None]
     ids = [None if number >= 400 else str(number) for number in rng.integers(0, 440, size)]

@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from common.log import ragged
+from newsjax.common.log import ragged
 
 
 @pytest.mark.parametrize("seed", range(40))

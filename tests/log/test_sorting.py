@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from common.log import sorting
-from common.log.sorting import sort_rows
-from common.readers.tables import UNTIMED
+from newsjax.common.log import sorting
+from newsjax.common.log.sorting import sort_rows
+from newsjax.common.tabular.tables import UNTIMED
 
 
 @pytest.mark.parametrize("seed", range(60))

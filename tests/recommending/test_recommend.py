@@ -6,8 +6,8 @@ import pytest
 from etils import epath
 
 import newsjax
-from common.errors import UserError
-from common.recommending import index, recommend
+from newsjax.common.errors import UserError
+from newsjax.common.recommending import index, recommend
 from tests import tiny
 
 NOW = "2025-03-16T12:00:00Z"

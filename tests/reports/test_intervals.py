@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from common.reports.intervals import paired_interval
+from newsjax.common.reports.intervals import paired_interval
 
 
 def totals(values):

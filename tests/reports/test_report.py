@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 import newsjax
-from common.errors import UserError
-from common.experiments.experiment import Figure
-from common.reports.formats import SYNTHETIC
+from newsjax.common.errors import UserError
+from newsjax.common.experiments.experiment import Figure
+from newsjax.common.reports.markup import SYNTHETIC
 from tests import tiny
 from tests.experiments import toy
 from tests.experiments.toy import row, sweep

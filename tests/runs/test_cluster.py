@@ -6,8 +6,8 @@ from unittest import mock
 import jax
 import pytest
 
-from common.errors import UserError
-from common.runs import cluster, command_line
+from newsjax.common.errors import UserError
+from newsjax.common.runs import cluster, command_line
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ import pytest
 from sklearn import metrics
 
 import newsjax
-from common.errors import UserError
-from common.log.log import RESERVED
-from common.readers import demo
-from common.training import checkpoints
+from newsjax.common.errors import UserError
+from newsjax.common.log.log import RESERVED
+from newsjax.common.simulator import demo
+from newsjax.common.training import checkpoints
 from tests import tiny
 
 LEARNING = {"train__steps": 300, "train__eval_every": 300, "train__batch_size": 256, "train__learning_rate": 0.003}

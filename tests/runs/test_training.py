@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 
 import newsjax
-from common.errors import UserError
-from common.log.cache import open_log, read_options
-from common.log.log import RESERVED
-from common.runs.identity import inputs_of, short_name
-from common.runs.workdir import Workdir
+from newsjax.common.errors import UserError
+from newsjax.common.log.cache import open_log
+from newsjax.common.log.log import RESERVED
+from newsjax.common.read_options import read_options
+from newsjax.common.runs.identity import inputs_of, short_name
+from newsjax.common.runs.workdir import Workdir
 from tests import jobs, tiny
 
 

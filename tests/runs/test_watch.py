@@ -6,10 +6,10 @@ import pytest
 
 import newsjax
 from benchmarks import kills
-from common.errors import UserError
-from common.runs import watch
-from common.runs.workdir import Workdir
-from common.training import checkpoints
+from newsjax.common.errors import UserError
+from newsjax.common.runs import watch
+from newsjax.common.runs.workdir import Workdir
+from newsjax.common.training import checkpoints
 from tests import jobs
 
 EVERY = {"train__checkpoint_every": 2, "train__keep_checkpoints": 9, "train__eval_every": 2}

@@ -8,10 +8,10 @@ from etils.epath import backend, gpath
 from fsspec.implementations.memory import MemoryFileSystem
 
 import newsjax
-from common.errors import UserError
-from common.runs.workdir import Workdir
-from common.training import checkpoints
-from common.training.journal import Journal
+from newsjax.common.errors import UserError
+from newsjax.common.runs.workdir import Workdir
+from newsjax.common.training import checkpoints
+from newsjax.common.training.journal import Journal
 from tests import jobs
 
 

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from etils import epath
 
-from common.errors import UserError
-from common.modeling.neural_scorer import Weights
-from common.training import checkpoints
-from common.training.progress import Progress
-from common.training.step import initial_state
+from newsjax.common.errors import UserError
+from newsjax.common.modeling.neural_scorer import Weights
+from newsjax.common.training import checkpoints
+from newsjax.common.training.progress import Progress
+from newsjax.common.training.step import initial_state
 from tests import jobs
 
 

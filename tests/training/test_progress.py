@@ -1,4 +1,4 @@
-from common.training.progress import Progress
+from newsjax.common.training.progress import Progress
 
 
 def test_the_best_step_is_the_earliest_of_equals_or_else_the_latest():

@@ -9,9 +9,9 @@ import pytest
 
 import newsjax
 from benchmarks import kills
-from common.errors import Interrupted, UserError
-from common.runs import fitting
-from common.training import feed
+from newsjax.common.errors import Interrupted, UserError
+from newsjax.common.runs import fitting
+from newsjax.common.training import feed
 from tests import jobs
 
 

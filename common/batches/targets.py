@@ -1,0 +1,151 @@
+"""A log under a protocol: which clicks are targets, and what each is set against."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from newsjax.common.batches.negatives import sampled_negatives
+from newsjax.common.errors import UserError
+from newsjax.common.features.features import Arrays, Features
+from newsjax.common.log.log import PADDING
+from newsjax.common.log.pools import HistoryPool, Pool
+from newsjax.common.log.ragged import offsets_of, spans
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import PART_NAMES, TRAIN, VALID, has_logged_negatives, is_timed
+from newsjax.common.stages import EvalSettings, TargetSettings
+from newsjax.common.tabular.times import format_time
+
+_CHUNK = 16_384  # requests; evaluation's negatives are drawn a chunk at a time, so this is part of the protocol
+_BLOCK = 1 << 18
+
+
+class Targets:
+    """Targets are rows of the log's impressions, whose negatives are logged, or of its reads, whose are sampled."""
+
+    def __init__(self, features: Features, settings: TargetSettings, evaluation: EvalSettings) -> None:
+        self.features, self.settings, self.evaluation = features, settings, evaluation
+        self.clock, self.log, self.split = features.clock, features.clock.log, features.clock.split
+        self.training_negatives = self._source("data.negatives", settings.negatives)
+        self.evaluation_negatives = self._source("eval.negatives", evaluation.negatives)
+
+    def impression_rows(self, part: int) -> np.ndarray:
+        return np.flatnonzero(self.log.impressions.labelled & (self.split.impression_parts(self.log) == part))
+
+    def read_rows(self, part: int, source: str) -> np.ndarray:
+        """First reads with enough history, to be set against negatives from `source`.
+
+        Against live articles, a read of one that was not live is no target: being stale would give it away.
+        """
+        rows, clicks = np.flatnonzero(self._eligible_reads & (self._read_parts == part)), self.log.clicks
+        if source != "live" or not is_timed(clicks.time[rows]).any():
+            return rows
+        blocks = np.split(rows, range(_BLOCK, len(rows), _BLOCK))
+        return np.concatenate(
+            [
+                one[self.features.pools.live.holds(clicks.item[one], clicks.time[one]) | ~is_timed(clicks.time[one])]
+                for one in blocks
+            ]
+        )
+
+    def impressions(self, rows: np.ndarray) -> Requests:
+        shown = self.log.impressions
+        index, offsets = spans(shown.offsets[rows], shown.offsets[rows + 1])
+        columns = {"label": shown.clicked, "position": shown.position, "truth": shown.truth}
+        context = {name: values[rows] for name, values in self._impression_context.items()}
+        columns = {name: values[index] for name, values in columns.items() if len(values)}
+        return Requests(
+            shown.user[rows], shown.time[rows], shown.page[rows], context, offsets, shown.item[index], columns
+        )
+
+    def reads(self, rows: np.ndarray, source: str, count: int, rng: np.random.Generator) -> Requests:
+        """Each read as a request: its article, then up to `count` negatives, which take its context."""
+        clicks = self.log.clicks
+        user, time = self._reader_of(rows), clicks.time[rows]
+        items = np.zeros((len(rows), 1 + count), np.int32)
+        items[:, 0] = clicks.item[rows]
+        for name, chosen in ((source, is_timed(time)), ("histories", ~is_timed(time))):
+            if chosen.any():
+                pool = self.histories if name == "histories" else getattr(self.features.pools, name)
+                items[chosen, 1:] = sampled_negatives(pool, self.clock, user[chosen], time[chosen], count, rng)
+        present = items != PADDING
+        columns = {"label": np.nonzero(present)[1] == 0, "position": np.full(present.sum(), -1, np.int16)}
+        context = {name: values[rows] for name, values in self._read_context.items()}
+        return Requests(user, time, np.zeros_like(user), context, offsets_of(present.sum(1)), items[present], columns)
+
+    def evaluation_rows(self, part: int | None, since: int | None = None, until: int | None = None) -> np.ndarray:
+        """The targets of a part, or with None those of any part, in [since, until)."""
+        logged, settings = self.evaluation_negatives == "logged", self.evaluation
+        shown, select = (
+            self.log.impressions,
+            self.impression_rows if logged else partial(self.read_rows, source=self.evaluation_negatives),
+        )
+        rows = np.sort(np.concatenate([select(one) for one in (range(3) if part is None else [part])]))
+        if not logged and has_logged_negatives(self.log):
+            rows = rows[self.log.reads.in_impression[rows]]  # the rest are published histories
+        time = (shown if logged else self.log.clicks).time[rows]
+        kept = np.ones(len(rows), bool) if since is None else time >= since
+        rows = rows[kept if until is None else kept & (time < until)]
+        if settings.first_click_only:
+            rows = rows[np.diff(shown.user[rows] if logged else self._reader_of(rows), prepend=-1) != 0]
+        if part == VALID and 0 < settings.valid_requests < len(rows):
+            rng = np.random.default_rng(self.settings.seed)
+            rows = np.sort(rng.choice(rows, settings.valid_requests, replace=False))
+        return rows
+
+    def evaluation_requests(self, rows: np.ndarray) -> Iterator[Requests]:
+        """Labelled requests in chunks. They depend on data.seed alone, so all models and seeds face the same test."""
+        for start in range(0, len(rows), _CHUNK):
+            chunk = rows[start : start + _CHUNK]
+            if self.evaluation_negatives == "logged":
+                yield self.impressions(chunk)
+            else:
+                rng = np.random.default_rng([self.settings.seed, start])
+                yield self.reads(chunk, self.evaluation_negatives, self.evaluation.negatives_per_click, rng)
+
+    def empty_part(self, part: int) -> UserError:
+        first, end = self.clock.span
+        span = f"runs from {format_time(first)} to {format_time(end - 1)}" if end else "has no times"
+        starts = self.split.describe()
+        least = self.settings.min_history
+        return UserError(
+            f"The {PART_NAMES[part]} split has no click to set against a non-click. The log {span}; validation starts: "
+            f"{starts['valid_start']}; test starts: {starts['test_start']}. Move data.valid_start or data.test_start, "
+            f"or set one to `none`.{f' Or lower data.min_history from {least}.' if least else ''}"
+            + " Against `live` negatives, a click counts only if its article was published, shown or read in the "
+            "data.live_days before it." * ("live" in (self.training_negatives, self.evaluation_negatives))
+        )
+
+    @cached_property
+    def histories(self) -> Pool:
+        clicks = self.log.clicks
+        return HistoryPool(clicks.item[(self._read_parts == TRAIN) & ~is_timed(clicks.time)])
+
+    def _source(self, key: str, setting: str) -> str:
+        logged = has_logged_negatives(self.log)
+        if setting == "logged" and not logged:
+            raise UserError(f"{key} is `logged`, but the log has no impressions with non-clicks. Use `live`.")
+        return setting if setting != "auto" else "logged" if logged else "live"
+
+    def _reader_of(self, rows: np.ndarray) -> np.ndarray:
+        return (np.searchsorted(self.log.clicks.offsets, rows, "right") - 1).astype(np.int32)
+
+    @cached_property
+    def _read_parts(self) -> np.ndarray:
+        return self.split.read_parts(self.log)
+
+    @cached_property
+    def _eligible_reads(self) -> np.ndarray:
+        data, reads, offsets = self.settings, self.log.reads, self.log.clicks.offsets
+        if not data.min_history:
+            return reads.first
+        depth = reads.session_depth if data.within_session else spans(np.zeros_like(offsets[1:]), np.diff(offsets))[0]
+        return reads.first & (depth >= data.min_history)
+
+    @cached_property
+    def _read_context(self) -> Arrays:
+        return self.features.encode("context", self.log.reads.context)
+
+    @cached_property
+    def _impression_context(self) -> Arrays:
+        return self.features.encode("context", self.log.impressions.context)

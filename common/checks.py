@@ -1,0 +1,59 @@
+"""The one way to refuse a bad setting. A dataclass's annotations say what each may be: `dropout: Share`."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
+
+from newsjax.common.errors import UserError
+
+
+class Rule(NamedTuple):
+    holds: Callable[[Any], bool]
+    wanted: str  # it follows "must be"
+
+
+def whole(least: int) -> Rule:
+    return Rule(lambda value: isinstance(value, int) and value >= least, f"a whole number of at least {least}")
+
+
+def number(holds: Callable[[float], bool], wanted: str) -> Rule:
+    return Rule(lambda value: isinstance(value, int | float) and holds(value), f"a number {wanted}")
+
+
+def one_of(*choices: str) -> Rule:
+    return Rule(lambda value: value in choices, f"one of: {', '.join(map(str, choices))}")
+
+
+def each(rule: Rule, fewest: int = 0, most: float = math.inf) -> Rule:
+    def holds(values: Any) -> bool:
+        return isinstance(values, tuple | list) and fewest <= len(values) <= most and all(map(rule.holds, values))
+
+    count = f"{fewest}" if fewest == most else f"{fewest} or more"
+    return Rule(holds, f"a tuple of {count} values, each {rule.wanted}")
+
+
+FRACTION = number(lambda value: 0 < value <= 1, "above 0 and at most 1")
+
+Count = Annotated[int, whole(0)]
+Size = Annotated[int, whole(1)]
+Sizes = Annotated[tuple[int, ...], each(whole(1))]
+SomeSizes = Annotated[tuple[int, ...], each(whole(1), 1)]
+Amount = Annotated[float, number(lambda value: 0 <= value < math.inf, "that is finite and at least 0")]
+Positive = Annotated[float, number(lambda value: 0 < value < math.inf, "that is finite and above 0")]
+Share = Annotated[float, number(lambda value: 0 <= value < 1, "of at least 0 and below 1")]
+
+
+def require(key: str, value: Any, rule: Rule) -> None:
+    if not rule.holds(value):
+        raise UserError(f"{key} is `{value}`, but must be {rule.wanted}.")
+
+
+def check_fields(settings: Any, section: str) -> None:
+    """Holds each field of a dataclass to its `Literal` or to the rule in its `Annotated`."""
+    for field in dataclasses.fields(settings):
+        arguments = get_args(field.type)
+        rules = [one_of(*arguments)] if get_origin(field.type) is Literal else arguments
+        for rule in rules:
+            if isinstance(rule, Rule):
+                require(f"{section}.{field.name}", getattr(settings, field.name), rule)

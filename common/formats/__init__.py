@@ -1,0 +1,1 @@
+"""The layouts that logs come in. Each yields the same set of tables."""

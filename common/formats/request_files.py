@@ -1,0 +1,118 @@
+"""The impressions to be scored: a table, or a MIND or EB-NeRD behaviours file. Their labels are never read."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import ModuleType
+
+import polars as pl
+
+from newsjax.common.errors import UserError
+from newsjax.common.formats import ebnerd, mind
+from newsjax.common.formats.grouping import first_position, gather
+from newsjax.common.read_options import Kind, ReadOptions
+from newsjax.common.tabular.rows import Rows
+from newsjax.common.tabular.table_files import read_table
+from newsjax.common.tabular.tables import Tables
+
+CHUNK = 1_000_000  # candidates
+# A table's chunks say here which of its rows, counted from 0, each candidate came from.
+ROWS = "_rows"
+_KEYS = ("impression_id", "user_id")
+
+
+def companion_sources(file: Path) -> list[Path]:
+    """Every file that `read_companions` reads. A table has none: its candidates were not shown to anyone."""
+    layout = _format_of(file)
+    return [file, *filter(None, layout.companions(file).values())] if layout else []
+
+
+def read_companions(file: Path, options: ReadOptions) -> Tables:
+    """What a behaviours file and its companions add to a log: articles, users, histories and unlabelled exposures."""
+    layout = _format_of(file)
+    if layout is None:
+        raise ValueError(f"{file} is a table, and has no companions")
+    for name, found in layout.companions(file).items():
+        if found is None:
+            logging.warning("%s has no %s beside it, so only the log supplies what that would hold.", file, name)
+    return layout.read_companions(file, options)
+
+
+def submission_name(file: Path) -> str | None:
+    """The name that this file's leaderboard wants inside a submission, if it has a leaderboard."""
+    layout = _format_of(file)
+    return layout.SUBMISSION if layout else None
+
+
+def read_requests(file: Path, options: ReadOptions, fields: Mapping[str, Kind]) -> Iterator[pl.DataFrame]:
+    """Chunks of about CHUNK candidates at most, with a row an impression.
+
+    The columns are impression_id, user_id, timestamp, candidates, [position, page, ROWS] and the context in `fields`.
+    """
+    context = {name: kind for name, kind in fields.items() if name.startswith("context.")}
+    layout, empty = _format_of(file), True
+    for frame in (layout.read_requests if layout else _from_table)(file, options, context):
+        for name in context.keys() - set(frame.columns):
+            raise UserError(_no_context(file, name))
+        chunk = (frame["candidates"].list.len().cast(pl.Int64).cum_sum() - 1) // CHUNK
+        start = 0
+        for size in chunk.unique_counts():
+            yield frame.slice(start, size)
+            start, empty = start + size, False
+    if empty:
+        raise UserError(f"{file} holds no requests.")
+
+
+def _no_context(file: Path, field: str) -> str:
+    name = field.removeprefix("context.")
+    return f"{file} has no column {name!r}, which the model was trained with. Add it, empty where it is unknown."
+
+
+def _format_of(file: Path) -> ModuleType | None:
+    if not file.is_file():
+        raise UserError(f"{file} is not a file. Point --requests at a table or a behaviors file.")
+    return next((layout for layout in (mind, ebnerd) if layout.is_requests(file)), None)
+
+
+def _from_table(file: Path, options: ReadOptions, context: Mapping[str, Kind]) -> Iterator[pl.DataFrame]:
+    """Reads twice: first to check every row and learn where each impression ends, then to yield the finished ones."""
+    columns = {name.removeprefix("context."): name for name in context}
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        required = (*_KEYS, "timestamp", "article_id")
+        for rows in read_table(file, required, ("position", *columns), options, parquet_rows=CHUNK):
+            yield convert(rows)
+
+    def convert(rows: Rows) -> pl.DataFrame:
+        series = [*map(rows.ids, (*_KEYS, "article_id")), rows.times("timestamp")]
+        for column, name in columns.items():
+            if column not in rows:
+                raise UserError(_no_context(file, name))
+            series.append(rows.field(column, context[name]).alias(name))
+        return pl.DataFrame([*series, *([rows.positions("position")] if "position" in rows else [])])
+
+    # Two impressions with one hash only wait for each other: they are grouped by their real keys.
+    key = pl.struct(_KEYS).hash().alias("_key")
+    ends, origin = [], 1
+    for number, block in enumerate(blocks()):
+        ends.append(block.select(key.unique(), _end=pl.lit(number)))
+        if "position" in block.columns:
+            origin = min(origin, first_position(block["position"]))
+    if not ends:
+        return
+    last = pl.concat(ends).group_by("_key").max()
+    waiting, done = defaultdict(list), 0
+    for number, block in enumerate(blocks()):
+        block = block.with_columns(key, pl.int_range(done, done + len(block)).alias(ROWS))
+        done += len(block)
+        for (end,), part in (
+            block.join(last, on="_key", maintain_order="left").partition_by("_end", as_dict=True).items()
+        ):
+            waiting[end].append(part)
+        if number in waiting:
+            finished = pl.concat(waiting.pop(number), how="diagonal")
+            position = [pl.col("position") - origin] if "position" in finished.columns else []
+            lists = ["article_id", ROWS, *(["position"] if position else [])]
+            impressions = gather(finished.with_columns(position), _KEYS, lists, list(context), file)
+            yield impressions.rename({"article_id": "candidates"}).with_columns(pl.col("user_id").cast(pl.String))

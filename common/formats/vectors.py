@@ -1,0 +1,96 @@
+"""Pretrained vectors: GloVe, word2vec and MIND's entity vectors as text, or a Parquet table."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from newsjax.common.errors import UserError
+from newsjax.common.read_options import ReadOptions
+from newsjax.common.tabular.files import LINE, first_line, suffix_of, text_blocks
+from newsjax.common.tabular.rows import Rows
+from newsjax.common.tabular.table_files import parquet_columns, plain_name, read_table
+
+
+def read_vectors(file: Path, keys: pl.Series) -> tuple[np.ndarray, np.ndarray]:
+    """The ascending indices of the `keys` that the file has, and their float32 vectors.
+
+    A key takes its exact match, or else the first that differs only in case. Parquet ids must match exactly.
+    """
+    wanted = keys.cast(pl.String).to_frame("key").with_row_index().drop_nulls()
+    if suffix_of(file) == ".parquet":
+        found, width = _from_parquet(file, wanted["key"])
+        matched = wanted.join(found.unique("key", keep="last"), on="key")
+    else:
+        wanted = wanted.with_columns(folded=pl.col("key").str.to_lowercase())
+        found, width = _from_text(file, wanted["folded"])
+        matched = wanted.join(found, on="folded").sort(pl.col("key") != pl.col("key_right"), LINE)
+    matched = matched.unique("index", keep="first").sort("index")
+    vectors = matched["vector"].explode().to_numpy().reshape(len(matched), width)
+    return matched["index"].to_numpy().astype(np.int64), vectors.astype(np.float32)
+
+
+def _checked(rows: Rows, vectors: pl.Series, width: int) -> pl.Series:
+    numbers = vectors.cast(pl.List(pl.Float32), strict=False)
+    finite = numbers.list.eval(pl.element().is_finite()).list.sum()
+    bad = ((numbers.list.len() != width) | (finite != width)).fill_null(True)
+    rows.refuse(bad, "key", f"does not have {width} finite numbers, as a vector here must: mend or remove the row")
+    return numbers.alias("vector")
+
+
+def _from_parquet(file: Path, keys: pl.Series) -> tuple[pl.DataFrame, int]:
+    others = [name for name in parquet_columns(file) if plain_name(name) != "vector"]
+    ids = [name for name in others if plain_name(name) in ("id", "articleid")] or others
+    if len(ids) != 1 or len(others) == len(parquet_columns(file)):
+        raise UserError(f"{file} needs two columns: id (or article_id), and vector, a list of numbers.")
+    frames, width = [], 0
+    for rows in read_table(file, ("key", "vector"), (), ReadOptions(columns={"key": ids[0]}), parquet_rows=50_000):
+        vectors = rows.frame["vector"]
+        if (
+            not isinstance(vectors.dtype, pl.List | pl.Array)
+            or not vectors.dtype.inner.is_numeric()
+            or not len(vectors)
+        ):
+            raise UserError(f"{file}: the column vector must hold lists of numbers, and at least one.")
+        vectors = vectors.cast(pl.List(pl.Float32))
+        width = width or vectors.list.len()[0] or 1
+        frame = pl.DataFrame([rows.ids("key").cast(pl.String), _checked(rows, vectors, width)])
+        frames.append(frame.filter(pl.col("key").is_in(keys.implode())))
+    return pl.concat(frames), width
+
+
+def _from_text(file: Path, folded: pl.Series) -> tuple[pl.DataFrame, int]:
+    """Numbers are parsed only in the lines that are wanted, and in the last, which shows a cut-off file."""
+    if suffix_of(file) == ".bin":
+        raise UserError(f"{file} is binary. Save the vectors as text: a key and its numbers on each line.")
+    head = first_line(file, "utf-8").split()
+    counted = len(head) == 2 and all(cell.isdecimal() for cell in head)  # word2vec's "rows width"
+    width = int(head[1]) if counted else len(head) - 1
+    if width < 1:
+        raise UserError(f"{file} does not begin with a key and its numbers, separated by spaces or tabs.")
+    wanted = set(folded.unique())
+    kept, total, last = [], 0, (0, "")
+    for first, text in text_blocks(file, "utf-8"):
+        for number, line in enumerate(text.replace("\t", " ").split("\n"), first):
+            if line := line.strip(" "):
+                total, last = total + 1, (number, line)
+                if line[: line.find(" ")].lower() in wanted and total > counted:
+                    kept.append(last)
+    if counted and total - 1 < int(head[0]):
+        raise UserError(f"{file} announces {head[0]} vectors, but ends at line {last[0]}: it is cut off.")
+    lines = [*kept, *([last] if total > counted else [])]
+    frames = [_parse(file, lines[start : start + 10_000], width) for start in range(0, len(lines) or 1, 10_000)]
+    return pl.concat(frames), width
+
+
+def _parse(file: Path, lines: list[tuple[int, str]], width: int) -> pl.DataFrame:
+    cells = pl.col("text").str.replace_all("  +", " ").str.split(" ")
+    frame = pl.DataFrame(lines, {LINE: pl.Int64, "text": pl.String}, orient="row").select(LINE, cells=cells)
+    cells = pl.col("cells")
+    # A few of GloVe's keys hold spaces, as in "at name@domain.com". They are no one word's vector.
+    phrase = (cells.list.len() > width + 1) & cells.list.get(1, null_on_oob=True).cast(
+        pl.Float32, strict=False
+    ).is_null()
+    frame = frame.filter(~phrase).select(LINE, key=cells.list.first(), cells=cells.list.slice(1))
+    vectors = _checked(Rows(file, frame, ReadOptions()), frame["cells"], width)
+    return frame.select(LINE, "key", vectors, folded=pl.col("key").str.to_lowercase())

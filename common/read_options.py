@@ -1,0 +1,61 @@
+"""The settings that change what is read from a log's files."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, get_args
+
+from ml_collections import ConfigDict
+
+from newsjax.common.checks import Count, Size, check_fields
+from newsjax.common.errors import UserError
+
+Kind = Literal["continuous", "univalent", "multivalent"]
+COLUMNS = (
+    *("article_id", "title", "abstract", "category", "subcategory", "url", "published_at"),
+    *("topics", "entities", "entity_types"),
+    *("user_id", "timestamp", "text", "channel", "session_id", "read_seconds", "impression_id", "clicked", "position"),
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The `data` settings that change what is read. The cache is keyed on them."""
+
+    format: str = "auto"
+    columns: Mapping[str, str] = field(default_factory=dict)  # our name -> theirs; only those that differ
+    declared: Mapping[str, Kind] = field(default_factory=dict)
+    encoding: str = "utf-8"
+    time_format: str = ""
+    timezone: str = "UTC"  # of times written without one
+    target_channel: str = "news"
+    demo_users: Size = 3000
+    seed: Count = 0  # of the demo
+
+    def __post_init__(self) -> None:
+        check_fields(self, "data")
+
+
+def reading_defaults() -> dict[str, Any]:
+    """As `config.data` holds them."""
+    plain = {key: value for key, value in asdict(ReadOptions()).items() if key != "declared"}
+    return plain | {"columns": dict.fromkeys(COLUMNS, "")} | dict.fromkeys(get_args(Kind), ())
+
+
+def read_options(data: ConfigDict) -> ReadOptions:
+    """The part of `config.data` that changes what is read."""
+    declared: dict[str, Kind] = {}
+    for kind in get_args(Kind):
+        for name in [data[kind]] if isinstance(data[kind], str) else data[kind]:
+            if declared.setdefault(name, kind) != kind:
+                raise UserError(f"The column `{name}` is in both data.{declared[name]} and data.{kind}. Keep one.")
+    return ReadOptions(
+        format=data.format,
+        columns={ours: theirs for ours, theirs in data.columns.items() if theirs and theirs != ours},
+        declared=dict(sorted(declared.items())),
+        encoding=data.encoding,
+        time_format=data.time_format,
+        timezone=data.timezone,
+        target_channel=data.target_channel,
+        demo_users=data.demo_users,
+        seed=data.seed,
+    )

@@ -1,1 +1,0 @@
-"""Users' files in, one set of tables out."""

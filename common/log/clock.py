@@ -53,7 +53,7 @@ class Clock:
     def past(self, channel: str, requests: Requests, window: int = 0) -> Past:
         """Each request's own earlier events in a channel, at most `window` old. Untimed ones do not age."""
         timeline, user = self._showings if channel == SHOWN else self.log.channels.get(channel), requests.user
-        horizon = self.horizon(channel, requests.time)
+        horizon = requests.time if requests.up_to_date else self.horizon(channel, requests.time)
         if requests.history is not None and channel == self.log.target:
             timeline, horizon = requests.history, requests.time
         elif timeline is None:

@@ -22,6 +22,7 @@ class Requests:
     item: np.ndarray  # rows of Log.items
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # label, position, truth, signals
     history: Timeline | None = None  # for a reader who is not in the log: all that they have done, as user 0
+    up_to_date: bool = False  # whether a reader's own past is known to the last click, even under frozen feedback
 
     def __len__(self) -> int:
         return len(self.user)
@@ -43,9 +44,8 @@ class Requests:
     def without_candidates(self, rows: np.ndarray) -> "Requests":
         context = {name: values[rows] for name, values in self.context.items()}
         offsets = np.zeros(len(rows) + 1, np.int64)
-        return Requests(
-            self.user[rows], self.time[rows], self.page[rows], context, offsets, self.item[:0], {}, self.history
-        )
+        asking = replace(self, user=self.user[rows], time=self.time[rows], page=self.page[rows], context=context)
+        return asking.offering(offsets, self.item[:0])
 
     def offering(self, offsets: np.ndarray, item: np.ndarray, **columns: np.ndarray) -> "Requests":
         """The same requests with other candidates."""

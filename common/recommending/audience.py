@@ -33,7 +33,17 @@ class Audience:
         history = None if self.history is None else self._timeline(log, self.history)
         user = rows_of(self.keys, log.users["user_id"], NOBODY)
         offsets, nothing = np.zeros(count + 1, np.int64), np.zeros(0, np.int32)
-        return Requests(user, np.full(count, self.time), np.zeros_like(user), context, offsets, nothing, {}, history)
+        return Requests(
+            user,
+            np.full(count, self.time),
+            np.zeros_like(user),
+            context,
+            offsets,
+            nothing,
+            {},
+            history,
+            up_to_date=True,
+        )
 
     def _timeline(self, log: Log, ids: Sequence[str]) -> Timeline:
         item = rows_of(pl.Series(ids, dtype=pl.String), log.items["article_id"], -1)

@@ -1,5 +1,6 @@
 """The settings that change what is read from a log's files."""
 
+import codecs
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
@@ -33,6 +34,10 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         check_fields(self, "data")
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise UserError(f"data.encoding={self.encoding!r} is no encoding. Use a name such as cp1252.") from None
 
 
 def reading_defaults() -> dict[str, Any]:

@@ -61,7 +61,7 @@ def _digests(texts: Iterable[str]) -> pl.Series:
 
 def _rows(file: Path, options: ReadOptions) -> pl.DataFrame:
     frames = []
-    for frame in split_rows(file, text_blocks(file, options.encoding), "\t", 4, quoted=True):
+    for frame in split_rows(file, text_blocks(file, options.encoding), "\t", 4):
         rows = Rows(file, frame.rename({"0": "user_id", "1": "title", "2": "label", "3": "entities"}), options)
         title, clicked = rows.texts("title"), rows.flags("label")
         rows.refuse(clicked.is_null(), "label", "is empty. Write 1 or 0")

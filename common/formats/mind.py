@@ -88,8 +88,8 @@ def _histories(block: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _rows(file: Path, names: Sequence[str], options: ReadOptions, *, quoted: bool) -> Iterator[Rows]:
-    for frame in split_rows(file, text_blocks(file, options.encoding), "\t", len(names), quoted=quoted):
+def _rows(file: Path, names: Sequence[str], options: ReadOptions) -> Iterator[Rows]:
+    for frame in split_rows(file, text_blocks(file, options.encoding), "\t", len(names)):
         if len(frame):
             yield Rows(file, frame.rename({str(place): name for place, name in enumerate(names)}), options)
 
@@ -103,7 +103,7 @@ def _behaviors(file: Path, options: ReadOptions, *, labels: bool) -> Iterator[pl
     labelled = re.search(r"-[01]$", cells[-1].split()[0]) is not None
     options = dataclasses.replace(options, time_format=options.time_format or _TIME_FORMAT)
     done = 0
-    for rows in _rows(file, [name for name in _BEHAVIORS if name != absent], options, quoted=True):
+    for rows in _rows(file, [name for name in _BEHAVIORS if name != absent], options):
         history, shown = (_single_spaced(rows.frame[name]) for name in ("history", "candidates"))
         candidates = shown.str.split(" ")
         rows.check_candidates(candidates, "candidates")
@@ -142,11 +142,7 @@ def _articles(files: Sequence[Path], options: ReadOptions) -> pl.DataFrame:
     for file in files:
         cells = first_line(file, options.encoding).split("\t")
         nemig = len(cells) > 4 and all(cell.lstrip('"').startswith(("[{", "[]")) for cell in cells[3:5])
-        # MIND has no quoting, but a copy saved by pandas has, and then its lists of entities show it.
-        quoted = any(
-            re.search(r'\t"\[[{\]].*"\s*(\t|$)', text, re.M) for _, text in text_blocks(file, options.encoding)
-        )
-        for rows in _rows(file, _NEMIG_NEWS if nemig else _NEWS, options, quoted=quoted):
+        for rows in _rows(file, _NEMIG_NEWS if nemig else _NEWS, options):
             for name in _ENTITIES:
                 texts = rows.texts(name).to_list()
                 parsed.update({text: _entities(text) for text in set(texts).difference(parsed)})

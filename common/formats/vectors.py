@@ -60,7 +60,7 @@ def _from_parquet(file: Path, keys: pl.Series) -> tuple[pl.DataFrame, int]:
 
 
 def _from_text(file: Path, folded: pl.Series) -> tuple[pl.DataFrame, int]:
-    """Numbers are parsed only in the lines that are wanted, and in the last, which shows a cut-off file."""
+    """Numbers are parsed only in the lines that are wanted, and in a block's last, which shows a cut-off file."""
     if suffix_of(file) == ".bin":
         raise UserError(f"{file} is binary. Save the vectors as text: a key and its numbers on each line.")
     head = first_line(file, "utf-8").split()
@@ -68,29 +68,23 @@ def _from_text(file: Path, folded: pl.Series) -> tuple[pl.DataFrame, int]:
     width = int(head[1]) if counted else len(head) - 1
     if width < 1:
         raise UserError(f"{file} does not begin with a key and its numbers, separated by spaces or tabs.")
-    wanted = set(folded.unique())
-    kept, total, last = [], 0, (0, "")
+    frames, total = [], 0
     for first, text in text_blocks(file, "utf-8"):
-        for number, line in enumerate(text.replace("\t", " ").split("\n"), first):
-            if line := line.strip(" "):
-                total, last = total + 1, (number, line)
-                if line[: line.find(" ")].lower() in wanted and total > counted:
-                    kept.append(last)
-    if counted and total - 1 < int(head[0]):
-        raise UserError(f"{file} announces {head[0]} vectors, but ends at line {last[0]}: it is cut off.")
-    lines = [*kept, *([last] if total > counted else [])]
-    frames = [_parse(file, lines[start : start + 10_000], width) for start in range(0, len(lines) or 1, 10_000)]
+        lines = pl.Series("text", text.replace("\t", " ").split("\n")).str.strip_chars(" ").to_frame()
+        lines = lines.with_row_index(LINE, first).filter(pl.col("text") != "").slice(int(counted and not total))
+        total += len(lines)
+        wanted = pl.col("text").str.extract("^[^ ]*", 0).str.to_lowercase().is_in(folded.implode())
+        frames.append(_parse(file, lines.filter(wanted | (pl.col(LINE) == pl.col(LINE).max())), width))
+    if counted and total < int(head[0]):
+        raise UserError(f"{file} announces {head[0]} vectors, but has {total}: it is cut off.")
     return pl.concat(frames), width
 
 
-def _parse(file: Path, lines: list[tuple[int, str]], width: int) -> pl.DataFrame:
+def _parse(file: Path, lines: pl.DataFrame, width: int) -> pl.DataFrame:
     cells = pl.col("text").str.replace_all("  +", " ").str.split(" ")
-    frame = pl.DataFrame(lines, {LINE: pl.Int64, "text": pl.String}, orient="row").select(LINE, cells=cells)
-    cells = pl.col("cells")
+    frame = lines.select(LINE, key=cells.list.first(), cells=cells.list.slice(1))
     # A few of GloVe's keys hold spaces, as in "at name@domain.com". They are no one word's vector.
-    phrase = (cells.list.len() > width + 1) & cells.list.get(1, null_on_oob=True).cast(
-        pl.Float32, strict=False
-    ).is_null()
-    frame = frame.filter(~phrase).select(LINE, key=cells.list.first(), cells=cells.list.slice(1))
+    is_number = pl.col("cells").list.first().cast(pl.Float32, strict=False).is_not_null()
+    frame = frame.filter(is_number | (pl.col("cells").list.len() <= width))
     vectors = _checked(Rows(file, frame, ReadOptions()), frame["cells"], width)
     return frame.select(LINE, "key", vectors, folded=pl.col("key").str.to_lowercase())

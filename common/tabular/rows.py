@@ -11,10 +11,11 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.read_options import Kind, ReadOptions
-from newsjax.common.tabular.files import LINE, MAX_FIELD, suffix_of
+from newsjax.common.tabular.files import LINE, suffix_of
 from newsjax.common.tabular.times import HOW_TO_WRITE, to_milliseconds
 
 MAX_CANDIDATES = 100_000
+MAX_FIELD = 1_000_000  # characters
 MAX_POSITION = 2**15 - 1
 # How databases, R, pandas and spreadsheets write a missing value. Titles, categories and keys may really read so.
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "<NA>", "\\N"]

@@ -118,7 +118,7 @@ def _delimited(file: Path, columns: _Columns, encoding: str) -> Iterator[pl.Data
     body = itertools.chain([(line + 1, text.split("\n", line)[line])], blocks)
     # Files joined end to end repeat their header.
     repeated = pl.all_horizontal(pl.col(str(place)).eq_missing(header[place]) for place in places.values())
-    for frame in split_rows(file, body, separator, len(header), quoted=True):
+    for frame in split_rows(file, body, separator, len(header)):
         yield frame.filter(~repeated).select(LINE, **{name: str(place) for name, place in places.items()})
 
 

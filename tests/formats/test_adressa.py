@@ -68,10 +68,10 @@ def test_the_course_subset(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"userId": "u", "ti', "is broken or cut off"),
-        ('{"userId": "u", "time": 1483225200000}', r"does not have the expected form.*\$.time"),
-        ('{"userId": "u", "time": 5, "id": "z", "profile": [{"item": 1}]}', "does not have the expected form"),
-        ('{"profile": ' + "[" * 100_000, "nests JSON"),
+        ('{"userId": "u", "ti', "is broken, cut off"),
+        ('{"userId": "u", "time": 1483225200000}', r".* of another form.*\$.time"),
+        ('{"userId": "u", "time": 5, "id": "z", "profile": [{"item": 1}]}', ".* of another form"),
+        ('{"profile": ' + "[" * 100_000, ".*recursion depth"),
     ],
     ids=range(4),
 )

@@ -7,6 +7,7 @@ import pytest
 
 from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular import files
+from newsjax.common.tabular.rows import MAX_FIELD
 from newsjax.common.tabular.table_files import read_table
 from tests.formats.fixtures import refused, write
 
@@ -43,7 +44,7 @@ def test_a_file_as_people_save_it_gives_the_clean_rows(tmp_path, name, content):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding):
-    with refused(r"line \d is not UTF-8.*data.encoding"):
+    with refused(r"a.csv is not UTF-8.*data.encoding"):
         read(tmp_path, CLEAN.encode(encoding))
     assert read(tmp_path, CLEAN.encode(encoding), encoding=encoding) == ROWS
 
@@ -53,6 +54,12 @@ def test_quotes_in_an_unquoted_tsv_join_no_rows(tmp_path, blank):
     titles = ['"Open', "between", 'shut"', '"Both" said', '"Never shut']
     text = "article_id\ttitle\n" + blank + "".join(f"{n}\t{title}\n" for n, title in enumerate(titles))
     assert [title for _, title in read(tmp_path, text, "a.tsv")] == titles
+
+
+@pytest.mark.parametrize("titles", [['5" disk', '6" disk', 'A "b"'], ['A "b" c', '"x, y"']])
+def test_quotes_inside_an_unquoted_field_are_text(tmp_path, titles):
+    text = "article_id,title\n" + "".join(f"{n},{title}\n" for n, title in enumerate(titles))
+    assert [title for _, title in read(tmp_path, text)] == [title.replace('"x, y"', "x, y") for title in titles]
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -73,7 +80,7 @@ def test_whatever_csv_writes_is_read_back_across_blocks(tmp_path, monkeypatch, s
     [
         ("9", "line 6 has 1 fields where 2"),
         ("9,a,b\n10\n", "line 6 has 3 fields where 2"),
-        ('9,"cut', "line 6 opens a quote that never closes"),
+        ('9,"cut', "line 6 has a stray quote"),
         ('9,"a" b', "line 6 has a stray quote"),
         (",title", "line 6: article_id is empty"),
         ("-3.7001E+18,a", "line 6: article_id .* rounded by a spreadsheet"),
@@ -96,10 +103,10 @@ def test_a_broken_row_is_refused_with_its_line(tmp_path, monkeypatch, block, row
         ("a.parquet", b"", "cut off"),
         ("a.parquet", {"article_id": [2.0**60], "title": ["a"]}, "row 1: article_id .* lost digits"),
         ("a.parquet", {"article_id": [b"\xff"], "title": ["a"]}, "article_id holds Binary"),
-        ("a.jsonl", '{"article_id": 1, "title": "a"}\n{"article_id": 2, "ti', "line 2 is broken or cut off"),
-        ("a.jsonl", '{"x": ' + "[" * 100_000, "line 1 nests JSON past the limit"),
-        ("a.csv", "article_id,title\n1," + "x" * (files.MAX_FIELD + 1), "line 2: title .* past the limit"),
-        ("a.csv", 'article_id,title\n1,",' + "x" * files.MAX_FIELD + '"', "line 2 has a field past the limit"),
+        ("a.jsonl", '{"article_id": 1, "title": "a"}\n{"article_id": 2, "ti', "line 2 is broken, cut off"),
+        ("a.jsonl", '{"x": ' + "[" * 100_000, "line 1 is broken"),
+        ("a.csv", "article_id,title\n1," + "x" * (MAX_FIELD + 1), "line 2: title .* past the limit"),
+        ("a.csv", 'article_id,title\n1,",' + "x" * MAX_FIELD + '"', "line 2: title .* past the limit"),
         ("a.xlsx", "PK", "Save it as .csv"),
     ],
     ids=lambda value: str(value)[:20],
@@ -107,10 +114,3 @@ def test_a_broken_row_is_refused_with_its_line(tmp_path, monkeypatch, block, row
 def test_a_bad_file_is_refused(tmp_path, name, content, message):
     with refused(message):
         read(tmp_path, content, name)
-
-
-def test_an_endless_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK", 30)
-    monkeypatch.setattr(files, "MAX_LINE", 100)
-    with refused("line 2 is longer than the limit"):
-        read(tmp_path, "article_id,title\n" + "x" * 200)

@@ -10,6 +10,7 @@ from pathlib import Path
 from etils import epath
 
 Location = str | os.PathLike[str]
+DRAFT = ".draft-"  # begins the name of a folder that is still being written
 
 
 def is_remote(path: Location) -> bool:
@@ -19,7 +20,7 @@ def is_remote(path: Location) -> bool:
 @contextmanager
 def replacing(path: Location) -> Iterator[Path]:
     """A scratch path on a disk, for a file or a folder of files. If all goes well, it takes the place of `path`."""
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=Path(path).parent, ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=Path(path).parent, ignore_cleanup_errors=True) as scratch:
         draft = Path(scratch, Path(path).name)
         yield draft
         for file in Path(scratch).rglob("*"):

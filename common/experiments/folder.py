@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
 import msgspec
 
 from newsjax.common.errors import UserError
 from newsjax.common.experiments.digest import digest_file
 from newsjax.common.experiments.experiment import Figure, TableKind
+from newsjax.common.locks import locked
 from newsjax.common.runs.workdir import Workdir, write_json
 from newsjax.common.storage import is_remote
 
@@ -75,7 +75,7 @@ class SweepFolder:
         if Workdir(self.path).run.exists():
             raise UserError(f"{self.path} is a single run's workdir. Name a new --workdir for the sweep.")
         (self.path / "runs").mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(self.path / ".lock"):  # every task of an array writes it
+        with locked(self.path / ".lock"):  # every task of an array writes it
             write_json(Workdir(self.manifest).path, msgspec.to_builtins(manifest, enc_hook=str))
 
     def read_manifest(self) -> Manifest:

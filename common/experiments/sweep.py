@@ -1,5 +1,6 @@
 """Makes a sweep's runs, one after another in this process."""
 
+import contextlib
 import functools
 import gc
 import hashlib
@@ -7,7 +8,6 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-import filelock
 import jax
 from ml_collections import ConfigDict
 
@@ -17,6 +17,7 @@ from newsjax.common.experiments.experiment import Experiment, Settings
 from newsjax.common.experiments.folder import Line, Manifest, SweepFolder, Trial
 from newsjax.common.experiments.plan import expand, row_name, with_own_changes
 from newsjax.common.experiments.tasks import own_task
+from newsjax.common.locks import Held, locked
 from newsjax.common.log.cache import open_log
 from newsjax.common.log.log import Log
 from newsjax.common.read_options import read_options
@@ -104,17 +105,11 @@ class _Sweep:
         for number, (run, reported) in enumerate(runs.items(), 1):
             if self.folder.finished(run, reported) or run in self._failed:
                 continue
-            claim = filelock.FileLock(self.folder.path / "runs" / f".{run}.lock")
-            try:
-                # Whoever holds a trained run is about to let go of it, and may not be making its digest.
-                claim.acquire(blocking=self.folder.finished(run, False))
-            except filelock.Timeout:
-                continue
-            try:
+            # Whoever holds a trained run is about to let go of it, and may not be making its digest.
+            claim = locked(self.folder.path / "runs" / f".{run}.lock", wait=self.folder.finished(run, False))
+            with contextlib.suppress(Held), claim:
                 LOG.info("[%d/%d] %s", number, len(runs), self._runs[run][0])
                 self._attempt(run, reported)
-            finally:
-                claim.release()
 
     def _attempt(self, run: str, reported: bool) -> None:
         workdir, (said, config) = self.folder.run(run), self._runs[run]

@@ -1,6 +1,7 @@
 """Opens a log, preparing it only when its files, the options or the preparing code have changed.
 
-The cache has a folder for each path and options. It holds one entry, named by a hash of the files and the code.
+The cache has a folder for each path and options. An entry in it is named by a hash of the files and the code, and
+never changes. Saving one deletes the others that no job is using.
 """
 
 import functools
@@ -9,27 +10,31 @@ import json
 import os
 import shutil
 import uuid
+import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from newsjax.common.errors import UserError
+from newsjax.common.log import readers
 from newsjax.common.log.log import Log
 from newsjax.common.log.store import load_log, save_log
 from newsjax.common.read_options import ReadOptions
-from newsjax.common.storage import replacing
+from newsjax.common.storage import DRAFT, replacing
 
 # The modules of this package that decide what an entry holds.
 BUILDER = (
     *("build", "cache", "columns", "events", "fingerprint", "ids", "impressions"),
-    *("log", "merge", "ragged", "sorting", "store"),
+    *("log", "merge", "ragged", "readers", "sorting", "store"),
 )
 # Files are told apart by content while they total this many bytes, which takes about a millisecond.
 _HASHED_BYTES = 1 << 21
 _SEAL = "seal"
+# By entry. Each mapped array keeps a file open, so the runs of a process share their log.
+_OPEN = weakref.WeakValueDictionary[Path, Log]()
 
 
 def cache_dir() -> Path:
@@ -49,17 +54,19 @@ def open_log(path: str, options: ReadOptions, requests: Path | None = None) -> L
         return _hash([_code(), [str(file.absolute()) for file in files], str(requests), _stamp(files)])
 
     folder = cache_dir() / "logs" / _hash([str(data and data.resolve()), vars(options), bool(requests)])
-    entry = folder / key()
-    if log := _load(entry):
+    wanted = key()
+    if log := _find(folder, wanted):
         return log
     with _locked(folder):
-        if log := _load(entry):
+        if log := _find(folder, wanted):
             return log
         log = _prepare(data, options, requests)
-        if key() != entry.name:  # a file changed as it was read, so no later run may take this entry
-            entry = folder / uuid.uuid4().hex
+        # If a file changed as it was read, no later run may take this entry.
+        name = wanted if key() == wanted else "changed"
+        entry = folder / f"{name}-{uuid.uuid4().hex}"
         _save(log, entry)
-        return load_log(entry)
+        with _writing():
+            return _open(entry)
 
 
 def _sources(data: Path | None, options: ReadOptions, requests: Path | None) -> tuple[list[Path], Path | None]:
@@ -124,36 +131,48 @@ def _seal(entry: Path) -> bytes:
     return _stamp(sorted(file for file in entry.iterdir() if file.name != _SEAL)).encode()
 
 
-def _load(entry: Path) -> Log | None:
+def _find(folder: Path, key: str) -> Log | None:
     """None if the entry is absent or damaged, or another run is removing it."""
-    try:
-        return load_log(entry) if (entry / _SEAL).read_bytes() == _seal(entry) else None
-    except (OSError, ValueError, EOFError, UserError, pl.exceptions.PolarsError):
-        return None
+    for entry in folder.glob(f"{key}-*"):
+        with suppress(OSError, ValueError, EOFError, UserError, pl.exceptions.PolarsError):
+            if (entry / _SEAL).read_bytes() == _seal(entry):
+                return _open(entry)
+    return None
+
+
+def _open(entry: Path) -> Log:
+    if log := _OPEN.get(entry):
+        return log
+    with ExitStack() as holding:
+        holding.enter_context(readers.hold(entry))
+        log = _OPEN[entry] = load_log(entry)
+        weakref.finalize(log, holding.pop_all().close)
+    return log
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    import filelock
+    from newsjax.common.locks import locked
 
-    lock = filelock.FileLock(folder.with_suffix(".lock"))
-    with _writing():
-        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds readers' histories
-        lock.acquire()
-    try:
+    with ExitStack() as stack:
+        with _writing():
+            folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds readers' histories
+            stack.enter_context(locked(folder.with_suffix(".lock")))
         yield
-    finally:
-        lock.release()
 
 
 def _save(log: Log, entry: Path) -> None:
-    """Replaces all that the entry's folder holds. Runs that have mapped an older entry keep their view of it."""
-    shutil.rmtree(entry.parent, ignore_errors=True)
     with _writing():
-        entry.parent.mkdir(parents=True, exist_ok=True)
+        entry.parent.mkdir(exist_ok=True)
+        for older in list(entry.parent.iterdir()):
+            if older.name.startswith(DRAFT):  # a killed job's, since this one holds the folder
+                shutil.rmtree(older, ignore_errors=True)
+            else:
+                readers.delete_if_unused(older)
         with replacing(entry) as draft:
             draft.mkdir()
             save_log(log, draft)
+            (draft / readers.MARK).touch()
             (draft / _SEAL).write_bytes(_seal(draft))
 
 

@@ -1,5 +1,6 @@
 import ast
 import errno
+import fcntl
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -61,8 +62,41 @@ def test_a_change_that_keeps_size_and_mtime_replaces_the_entry(data, monkeypatch
     time.sleep(0.02)  # a tick of the file system's clock
     retitle(data, "First", "Fresh")
     assert open_log(str(data), OPTIONS).items["title"][2] == "Fresh"
-    assert len(entries()) == 1
-    assert old.clicks.item.tolist() == [2, 3]
+    assert old.items["title"][2] == "First"
+
+
+def test_an_older_entry_stays_while_a_run_uses_it_and_no_longer(data):
+    old = open_log(str(data), OPTIONS)
+    (used,) = entries()
+    files = set(used.iterdir())
+    for before, after in (("First", "Fresh"), ("Fresh", "Third")):
+        retitle(data, before, after)
+        open_log(str(data), OPTIONS)
+        assert set(used.iterdir()) == files and len(entries()) == 2
+    del old
+    retitle(data, "Third", "Fourth")
+    open_log(str(data), OPTIONS)
+    assert not used.exists() and len(entries()) == 1
+
+
+def test_without_flock_an_older_entry_stays_for_a_month(data, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    open_log(str(data), OPTIONS)
+    (first,) = entries()
+    retitle(data, "First", "Fresh")
+    open_log(str(data), OPTIONS)
+    assert len(entries()) == 2
+    os.utime(first, (0, time.time() - 31 * 86_400))
+    retitle(data, "Fresh", "Third")
+    open_log(str(data), OPTIONS)
+    assert not first.exists() and len(entries()) == 2
+
+
+def test_the_runs_of_a_process_share_one_mapping(data):
+    assert open_log(str(data), OPTIONS) is open_log(str(data), OPTIONS)
 
 
 def test_a_file_that_changes_as_it_is_read_is_not_served_later(data, monkeypatch):

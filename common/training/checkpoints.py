@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
+from absl import logging
 from etils import epath
 from flax import serialization
 
@@ -19,6 +20,9 @@ from newsjax.common.training.progress import Progress
 from newsjax.common.training.step import State
 
 _COMMITTED = "commit_success.txt"  # Orbax writes it last
+
+# Each of Orbax's threads prints a failed write's traceback, even after `save` has raised the same error.
+logging.get_absl_logger().addFilter(lambda record: "_SignalingThread.run() raised" not in str(record.msg))
 
 
 class Unreadable(UserError):
@@ -53,7 +57,7 @@ class Saver:
                 manager.save(
                     progress.step, args=ocp.args.Composite(notes=ocp.args.JsonSave(notes), **items), force=True
                 )
-        except (OSError, ValueError) as error:
+        except Exception as error:  # Orbax and TensorStore raise many kinds
             with contextlib.suppress(OSError):
                 self._delete_unfinished()
             raise UserError(

@@ -45,11 +45,12 @@ def test_each_kept_checkpoint_keeps_the_best_before_it(tmp_path):
     assert checkpoints.read_progress(folder, 6) == progress
 
 
-def test_a_save_that_runs_out_of_room_loses_nothing(folder, tmp_path):
+def test_a_save_that_runs_out_of_room_loses_nothing(folder, tmp_path, caplog):
     before, saver = jobs.files(tmp_path), checkpoints.Saver(folder, 1, 1)
     with pytest.raises(UserError, match=r"Could not save step 2.*disk is full"), little_room():
         saver.save(state_of(2), Progress(2))
     assert jobs.files(tmp_path) == before
+    assert "Traceback" not in caplog.text
     saver.save(state_of(2), Progress(2))
     assert checkpoints.saved_steps(folder) == [2]
 

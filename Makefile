@@ -37,10 +37,15 @@ wheel-check: $(VENV)/installed-dev
 benchmark: $(VENV)/installed-peers
 	$(BIN)/python -m benchmarks $(LARGE) $(SMALL) $(ARGS)
 
+# The tests compare bits, so they need XLA's deterministic kernels. Two compare with runs that were made on a CPU.
+DETERMINISTIC := --xla_gpu_exclude_nondeterministic_ops=true --xla_gpu_autotune_level=0
+CPU_TESTS := tests/released tests/training/test_devices.py
 gpu-check: $(VENV)/installed-dev
 	$(BIN)/python -m pip install --quiet "jax[cuda13]"
 	$(BIN)/python -c "import jax; print(jax.devices('gpu')[0].device_kind)"
-	$(MAKE) test benchmark
+	XLA_FLAGS="$(DETERMINISTIC)" $(MAKE) test ARGS="$(addprefix --ignore=,$(CPU_TESTS))"
+	JAX_PLATFORMS=cpu $(MAKE) test ARGS="$(CPU_TESTS)"
+	$(MAKE) benchmark
 
 $(VENV)/installed: requirements.txt
 	$(PYTHON) -m venv $(VENV)

@@ -105,6 +105,8 @@ def job() -> contextlib.AbstractContextManager[None]:
 
 def main(changes: dict[str, str]) -> None:
     command_line.check_flags(FLAGS, _MODES, changes)
+    if FLAGS.mode not in ("train", "sweep"):  # it may be on a trainer's GPU
+        allocator.take_gpu_memory_as_needed()
     configured = FLAGS.mode in ("train", "prepare")
     config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes) if configured else None
     with job():

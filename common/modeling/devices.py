@@ -16,13 +16,22 @@ def on_all_devices(function: Callable[..., Any], **options: Any) -> Callable[...
 
 
 def on_local_devices(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Maps over axis 0, with collectives inside this host, so hosts may call it unequally often."""
-    return jax.pmap(function, AXIS, devices=jax.local_devices(), **options)
+    """Maps over axis 0, with collectives inside this host, so hosts may call it unequally often. Options are jit's.
+
+    Not `jax.pmap`, whose cache keeps a function for ever, with its compiled code and all that it refers to.
+    """
+
+    def on_one(*arguments: Any) -> Any:
+        result = function(*jax.tree.map(lambda array: array[0], arguments))
+        return jax.tree.map(lambda array: jax.numpy.expand_dims(array, 0), result)
+
+    sharding = _over_local_devices()
+    mapped = jax.shard_map(on_one, mesh=sharding.mesh, in_specs=jax.P(AXIS), out_specs=jax.P(AXIS), check_vma=False)
+    return jax.jit(mapped, in_shardings=sharding, out_shardings=sharding, **options)
 
 
 def replicate(tree: Any) -> Any:
-    devices = jax.local_devices()
-    sharding = jax.NamedSharding(jax.sharding.Mesh(devices, (AXIS,)), jax.P(AXIS))
+    devices, sharding = jax.local_devices(), _over_local_devices()
 
     def copies(array: np.ndarray) -> jax.Array:
         parts = [jax.device_put(np.asarray(array)[None], device) for device in devices]
@@ -60,3 +69,15 @@ def connect() -> None:
 def is_writer() -> bool:
     """Whether this is the one host that writes the workdir."""
     return jax.process_index() == 0
+
+
+def in_words() -> str:
+    """Such as `8 devices (NVIDIA H100) in 2 processes`."""
+    count, processes = jax.device_count(), jax.process_count()
+    kinds = ", ".join(sorted({device.device_kind for device in jax.devices()}))
+    words = f"1 device ({kinds})" if count == 1 else f"{count} devices ({kinds})"
+    return words if processes == 1 else f"{words} in {processes} processes"
+
+
+def _over_local_devices() -> jax.NamedSharding:
+    return jax.NamedSharding(jax.sharding.Mesh(jax.local_devices(), (AXIS,)), jax.P(AXIS))

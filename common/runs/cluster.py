@@ -13,6 +13,7 @@ import jax
 
 from newsjax.common.errors import LOG, Interrupted, UserError
 from newsjax.common.modeling import devices
+from newsjax.common.runs.slurm import own_gpus
 
 _HEARTBEAT_SECONDS = 60  # after this long without a sign of one host, JAX ends all the others
 _NETWORK_ERRORS = ("Gloo", "NCCL", "coordination service")
@@ -43,6 +44,8 @@ def joined(coordinator: str | None, num_processes: int | None, process_id: int |
 def _initialize(coordinator: str | None, num_processes: int | None, process_id: int | None) -> None:
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM outside the training loop
     options: dict[str, Any] = {"heartbeat_timeout_seconds": _HEARTBEAT_SECONDS}
+    if (gpus := own_gpus(os.environ)) is not None:
+        options["local_device_ids"] = gpus
     if coordinator:
         options["cluster_detection_method"] = "deactivate"
         host, _, port = coordinator.rpartition(":")

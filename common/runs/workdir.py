@@ -2,14 +2,15 @@
 
 import contextlib
 import dataclasses
+import importlib.util
 import io
 import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import filelock
 import fsspec
 import numpy as np
 import polars as pl
@@ -21,11 +22,13 @@ from newsjax.common.errors import UserError
 from newsjax.common.features.encoding import Encoding
 from newsjax.common.features.features import Features
 from newsjax.common.features.schema import Field, Needs, Schema
+from newsjax.common.locks import Held, locked
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
 from newsjax.common.log.splits import Split
 from newsjax.common.runs.identity import FINGERPRINT, identity
 from newsjax.common.runs.migrations import FORMAT, migrated
+from newsjax.common.runs.pulse import beating
 from newsjax.common.settings import flatten, from_flat
 from newsjax.common.stages import EvalSettings, FeatureSettings, TargetSettings
 from newsjax.common.storage import is_remote, write_whole
@@ -63,6 +66,8 @@ class Workdir:
         if is_remote(path):
             if not os.fspath(path).startswith("gs://"):
                 raise UserError(f"A workdir is a folder on a disk or under gs://, and {path} is neither.")
+            if not importlib.util.find_spec("gcsfs"):
+                raise UserError(f"{path} needs gcsfs. In the newsjax checkout, run `pip install '.[gcs]'`.")
             # Orbax and other jobs write behind the back of fsspec's cache of listings.
             fsspec.config.conf.setdefault("gcs", {})["use_listings_cache"] = False
         self.path = epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
@@ -76,6 +81,7 @@ class Workdir:
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results.json"
         self.failure = self.path / "failure.txt"
+        self.pulse = self.path / ".pulse"
 
     def refit(self, steps: int) -> "Workdir":
         """Where `train.refit` trains again, for as many steps as validation chose."""
@@ -150,6 +156,10 @@ class Workdir:
         """Why training ended for good without results; empty if it did not."""
         return _text(self.failure)
 
+    def read_pulse(self) -> str:
+        """It changes every minute while a trainer is running."""
+        return _text(self.pulse)
+
     def write_ending(self, ending: Mapping[str, Any] | str) -> None:
         """The results, or else why there are none."""
         if isinstance(ending, str):
@@ -167,10 +177,10 @@ class Workdir:
         """Creates the folder, keeps other trainers out, and explains a failed write. Object stores have no locks."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = os.fspath(self.path / ".lock")
-            with contextlib.nullcontext() if is_remote(lock) else filelock.FileLock(lock, blocking=False):
+            lock = contextlib.nullcontext() if is_remote(self.path) else locked(Path(self.path, ".lock"), wait=False)
+            with lock, beating(self.pulse):
                 yield
-        except filelock.Timeout:
+        except Held:
             raise UserError(f"Another trainer is running in {self.path}. Stop it, or name another --workdir.") from None
         except OSError as error:
             raise UserError(

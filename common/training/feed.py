@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import jax
 import numpy as np
@@ -19,6 +20,7 @@ from newsjax.common.training.packing import Header, Layout, layout_of, pack, siz
 _PROBES = 24
 _DEVIATIONS = 4.0
 _GROWTH = 1.5
+_AGREED_AT_ONCE = 16  # steps
 
 
 class Feed:
@@ -47,19 +49,25 @@ class Feed:
         self._layouts: dict[int, Layout] = {}
 
     def steps(self, start: int, stop: int, signal: Callable[[], int]) -> Generator[tuple[np.ndarray, Layout, int]]:
-        """Each step's buffer and layout, and the greatest `signal()` on any host, so that all stop together."""
+        """Each step's buffer and layout, and the greatest `signal()` on any host, so that all stop together.
+
+        To agree, hosts wait until their devices are idle. So they agree on many steps at once.
+        """
         workers = max(1, min(4, (os.cpu_count() or 1) // 4))
+        block = _AGREED_AT_ONCE if jax.process_count() > 1 else 1
         with ThreadPoolExecutor(workers) as pool:
-            ahead = range(start, min(start + 2 * workers, stop))
+            ahead = range(start, min(start + block - 1 + 2 * workers, stop))
             pending = deque(pool.submit(self._sharder.shards, self._seed, step, self._devices) for step in ahead)
-            for step in range(start, stop):
-                shards = pending.popleft().result()
-                agreed = devices.from_every_host(np.append(sizes_of(shards), signal())).max(0)
-                layout = self._layout(agreed[:-1])
-                yield pack(shards, Header(self._seed, step, self._learning_rate), layout), layout, int(agreed[-1])
-                # Only now, with the step under way, so that the worker does not hold up its dispatch.
-                if step + len(ahead) < stop:
-                    pending.append(pool.submit(self._sharder.shards, self._seed, step + len(ahead), self._devices))
+            for first in range(start, stop, block):
+                own = [np.append(sizes_of(made.result()), signal()) for made in islice(pending, block)]
+                agreed = devices.from_every_host(np.array(own)).max(0)
+                signalled = int(agreed[:, -1].max())
+                for step, sizes in enumerate(agreed[:, :-1], first):
+                    layout, header = self._layout(sizes), Header(self._seed, step, self._learning_rate)
+                    yield pack(pending.popleft().result(), header, layout), layout, signalled
+                    # Only now, with the step under way, so that the worker does not hold up its dispatch.
+                    if step + len(ahead) < stop:
+                        pending.append(pool.submit(self._sharder.shards, self._seed, step + len(ahead), self._devices))
 
     def _layout(self, sizes: np.ndarray) -> Layout:
         level = 0

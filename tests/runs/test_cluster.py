@@ -1,5 +1,8 @@
 """How a process joins a job. JAX's own start-up is a mock here, since its detection may query the network."""
 
+import os
+import re
+import subprocess
 from types import SimpleNamespace
 from unittest import mock
 
@@ -8,10 +11,12 @@ import pytest
 
 from newsjax.common.errors import UserError
 from newsjax.common.runs import cluster, command_line
+from tests import tiny
 
 
 @pytest.fixture
 def initialize(monkeypatch):
+    monkeypatch.setattr(os, "environ", {key: value for key, value in os.environ.items() if "SLURM" not in key})
     monkeypatch.setattr(jax.distributed, "initialize", mock.Mock())
     monkeypatch.setattr(cluster, "_bind_cpu_collectives", mock.Mock())
     monkeypatch.setattr(cluster, "_keep_stdout_for_results", mock.Mock())
@@ -36,6 +41,35 @@ def test_a_coordinator_turns_detection_off_and_loopback_binds_loopback(initializ
     assert options["cluster_detection_method"] == "deactivate"
     assert options.get("coordinator_bind_address") == (bound and f"{bound}:8476")
     assert cluster._bind_cpu_collectives.call_args == (bound and mock.call(bound.strip("[]")))
+
+
+@pytest.mark.parametrize(
+    ("tasks", "visible", "more", "own"),
+    [
+        ("1(x2)", "0,1,2,3", {"SLURM_LOCALID": "0"}, []),  # a task a node has them all
+        ("1(x2)", "", {"SLURM_LOCALID": "0"}, []),
+        ("4(x2)", "0,1,2,3", {}, [1]),
+        ("4,2", "4,5,6,7", {}, [2, 3]),
+        ("4(x2)", "1", {}, []),  # --gpus-per-task=1
+        ("2(x2)", "2,3", {"SLURM_GPUS_PER_TASK": "a100:2"}, []),
+        ("4(x2)", "0,1,2,3", {"SLURM_GPUS_PER_TASK": "1"}, [1]),  # with --gpu-bind=none
+        ("4(x2)", "", {}, None),
+        ("4(x2)", "0,1,2,3", {"JAX_LOCAL_DEVICE_IDS": "3"}, None),
+    ],
+)
+def test_a_slurm_task_takes_its_own_gpus(initialize, tasks, visible, more, own):
+    os.environ.update(SLURM_STEP_TASKS_PER_NODE=tasks, SLURM_NODEID="1", SLURM_LOCALID="1")
+    os.environ.update(CUDA_VISIBLE_DEVICES=visible, **more)
+    with cluster.joined(None, None, None):
+        assert initialize.call_args.kwargs.get("local_device_ids") == own
+
+
+@pytest.mark.parametrize(("status", "said"), [(143, "requeue 7\n"), (0, ""), (1, "")])
+def test_the_manuals_script_requeues_only_a_job_that_was_told_to_stop(status, said):
+    script = re.search(r"#!/bin/bash\n(.*?)```", (tiny.ROOT / "docs/cluster.md").read_text(), re.S)[1]
+    slurm = f'SLURM_JOB_ID=7; srun() {{ return {status}; }}; scontrol() {{ echo "$@"; }}\n'
+    result = subprocess.run(["bash", "-c", slurm + script], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (status, said)
 
 
 class Flags(SimpleNamespace):

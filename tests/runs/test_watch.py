@@ -1,5 +1,6 @@
 import json
 import shutil
+import threading
 
 import jax
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import newsjax
 from benchmarks import kills
 from newsjax.common.errors import UserError
-from newsjax.common.runs import watch
+from newsjax.common.runs import pulse, watch
 from newsjax.common.runs.workdir import Workdir
 from newsjax.common.training import checkpoints
 from tests import jobs
@@ -99,3 +100,28 @@ def test_another_run_in_the_same_folder_is_not_scored_as_this_one(workdir):
     Workdir(workdir).write_record(record)
     with pytest.raises(UserError, match="now holds another run"):
         next(lines)
+
+
+def test_a_watch_outlasts_a_living_trainer_and_ends_an_hour_after_its_last_sign(tmp_path, monkeypatch):
+    minutes = []
+
+    def a_minute_passes(_):
+        minutes.append(len(minutes))
+        if len(minutes) <= 100:
+            Workdir(tmp_path).pulse.write_text(str(len(minutes)))
+
+    monkeypatch.setattr(watch, "_PAUSE_SECONDS", 60)
+    monkeypatch.setattr(watch, "sleep", a_minute_passes)
+    with pytest.raises(UserError, match="No trainer has been running"):
+        list(watch.watch(tmp_path))
+    assert len(minutes) == 100 + 60
+
+
+def test_a_trainer_has_a_pulse_and_leaves_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(pulse, "_BEAT_SECONDS", 0.001)
+    folder, beats = Workdir(tmp_path), {""}
+    with folder.writing():
+        while len(beats) < 3:
+            assert any(thread.name == "pulse" for thread in threading.enumerate())
+            beats.add(folder.read_pulse())
+    assert not folder.pulse.exists()

@@ -1,6 +1,9 @@
+import gc
 import json
 import os
 import shutil
+import sys
+import weakref
 
 import pytest
 from etils import epath
@@ -114,3 +117,18 @@ def test_a_workdir_in_an_object_store(trained, monkeypatch):
 def test_other_object_stores_are_refused():
     with pytest.raises(UserError, match="on a disk or under gs://"):
         Workdir("ftp://somewhere/run")
+
+
+def test_an_object_store_without_its_package_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    with pytest.raises(UserError, match=r"pip install '\.\[gcs\]'"):
+        Workdir("gs://in-memory/run")
+
+
+def test_a_run_that_is_dropped_leaves_nothing_open(workdir):
+    run = newsjax.open_run(workdir)
+    run.evaluate()
+    held = [weakref.ref(one) for one in (run.scorer, run.features, run.model)]
+    del run
+    gc.collect()
+    assert [one() for one in held] == [None] * 3

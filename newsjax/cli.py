@@ -77,6 +77,11 @@ def recommend() -> None:
     context = command_line.pairs("--context", FLAGS.context)
     ranker = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data)
     retriever = newsjax.open_run(FLAGS.retriever, data=ranker.data) if FLAGS.retriever else None
+    if FLAGS.output:
+        from newsjax.common.runs.overwriting import guard_output, places_of
+
+        for run in filter(None, (ranker, retriever)):
+            guard_output(FLAGS.output, places_of(run.config, run.workdir, run.data))
     options = {"at": FLAGS.at, "k": FLAGS.k, "retriever": retriever, "context": context}
     if FLAGS.all_users:
         show({"output": FLAGS.output, "rows": ranker.recommend_all(FLAGS.output, **options)})

@@ -4,28 +4,48 @@ It is canonical correlation between a read and the same reader's other reads, so
 descent on clicks needs a far larger log to find the same directions.
 """
 
+import zlib
+
 import numpy as np
+import polars as pl
 
 from newsjax.common.features.likeness import Vectors
 from newsjax.common.log.log import Log
+from newsjax.common.log.people import person
 from newsjax.common.log.ragged import offsets_of, row_numbers
 from newsjax.common.log.sorting import changes
 from newsjax.common.log.splits import TRAIN, Split
 
 _WIDTH = 96
+_FOLDS = 5
 _SHRINKAGE = 0.4  # times the mean variance, added to every direction's
-_MOST_READS, _AT_ONCE = 1_000_000, 50_000
+_MOST_READS = 200_000  # in a fold
+_AT_ONCE = 50_000
+
+
+def folds_of(log: Log, count: int) -> np.ndarray:
+    """For each row of `log.users`. It goes by the person's id, so it is the same in any log."""
+    people = person(log.users["user_id"]).fill_null("").cast(pl.Binary)
+    return np.fromiter(map(zlib.crc32, people), np.int64) % count
 
 
 def fit_taste(log: Log, split: Split, vectors: Vectors) -> np.ndarray:
-    """An affine map [width + 1, at most 96] for `in_taste_space`, from the training part's first reads.
+    """[folds, width + 1, at most 96]: for each fold of readers, an affine map for `in_taste_space`.
 
-    Where most are published histories, it keeps to those: a model would overrate a map that had seen its own targets.
+    A model would overrate a map that had seen its own targets, so a fold's map is fitted to the other folds' readers.
+    It takes the training part's first reads, and where most are published histories, only those.
     """
     kept = (split.read_parts(log) == TRAIN) & log.reads.first
     if (histories := kept & ~log.reads.in_impression).sum() > kept.sum() / 2:
         kept = histories
     reader, item = row_numbers(log.clicks.offsets)[kept], log.clicks.item[kept]
+    fold = folds_of(log, _FOLDS)[reader]
+    moments = np.array([_moments(reader[fold == one], item[fold == one], vectors) for one in range(_FOLDS)])
+    return np.array([_map(*np.delete(moments, one, 0).sum(0)) for one in range(_FOLDS)])
+
+
+def _moments(reader: np.ndarray, item: np.ndarray, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
+    """The summed products of each read with itself, and with the same reader's other reads."""
     reader = np.cumsum(changes(reader))
     sampled = reader % -(-max(len(item), 1) // _MOST_READS) == 0
     starts, item = np.flatnonzero(changes(reader[sampled])), item[sampled]
@@ -39,11 +59,15 @@ def fit_taste(log: Log, split: Split, vectors: Vectors) -> np.ndarray:
         share = (1 / np.maximum(sums[:, -1:], 1)).astype(np.float32)
         alone += reads.T @ reads
         together += (sums * share).T @ sums - (reads * share.repeat(some, 0)).T @ reads
+    return alone, together
 
-    centring = np.vstack([np.eye(width - 1), -alone[-1, :-1] / max(alone[-1, -1], 1)])
+
+def _map(alone: np.ndarray, together: np.ndarray) -> np.ndarray:
+    centring = np.vstack([np.eye(len(alone) - 1), -alone[-1, :-1] / max(alone[-1, -1], 1)])
     alone, together = (centring.T @ one @ centring for one in (alone, together))
     variances, axes = np.linalg.eigh(alone)
-    whitening = axes / np.sqrt(np.maximum(variances, 0) + _SHRINKAGE * variances.mean() + 1e-9)
+    variances = np.maximum(variances, 0)  # rounding, where all vectors are alike
+    whitening = axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-9)
     agreement, directions = np.linalg.eigh(whitening.T @ together @ whitening)
     weighted = directions * np.sqrt(np.maximum(agreement, 0))
     return (centring @ whitening @ weighted[:, -_WIDTH:]).astype(np.float32)

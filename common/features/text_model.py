@@ -2,6 +2,8 @@
 
 import hashlib
 import importlib
+import mmap
+import re
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
@@ -12,22 +14,40 @@ from typing import Any
 import numpy as np
 
 from newsjax.common.errors import LOG, UserError
+from newsjax.common.file_hashes import file_hash
 from newsjax.common.log.cache import cache_dir
 
 _OFF = "turn pretrained text off with --config.data.text_model="
 _MOST_TOKENS = 64
 _BATCH = 64
 _SAVED_EVERY = 4096  # texts, so that an interrupted run keeps its work
+# The commit that a bare name stands for. Any other model's is the one first fetched, which each run records.
+_PINNED = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+# How ONNX's protobuf spells the key of a tensor's external file, and then the length of that file's name.
+_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 
 
 class TextModel:
-    """`name` is a folder, or a model on Hugging Face, that holds tokenizer.json and onnx/model.onnx or model.onnx."""
+    """`name` is a folder, or NAME[@REVISION] on Hugging Face, with tokenizer.json and onnx/model.onnx or model.onnx.
+
+    Making one fetches all its files.
+    """
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._files = [_locate(name, "tokenizer.json"), _locate(name, "onnx/model.onnx", "model.onnx")]
+        tokenizer = _locate(name, "tokenizer.json")
+        # The hub's cache keeps each commit in a folder of that name.
+        self.pinned = name if is_folder(name) else f"{unpinned(name)}@{tokenizer.parent.name}"
+        graph = _locate(self.pinned, "onnx/model.onnx", "model.onnx")
+        beside = graph.parent.relative_to(tokenizer.parent)
+        external = [_locate(self.pinned, (beside / file).as_posix()) for file in _external_files(graph)]
+        self._files = [tokenizer, graph, *external]
         stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in self._files]
         self._store = cache_dir() / "texts" / f"{hashlib.sha256(repr(stamps).encode()).hexdigest()[:32]}.sqlite"
+
+    def digest(self) -> str:
+        """Of the content of the tokenizer and the weights."""
+        return hashlib.sha256("".join(map(file_hash, self._files)).encode()).hexdigest()[:16]
 
     def vectors(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, width] float16: the mean of each text's token vectors, at unit length."""
@@ -83,6 +103,27 @@ def as_stored(vectors: np.ndarray) -> np.ndarray:
     return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float16)
 
 
+def is_folder(model: str) -> bool:
+    folder = Path(model).expanduser()
+    return folder.is_dir() or folder.is_absolute() or model.startswith(".")
+
+
+def unpinned(model: str) -> str:
+    return model if is_folder(model) else model.partition("@")[0]
+
+
+def _external_files(graph: Path) -> list[str]:
+    """A large model keeps its weights in files of their own, which it names relative to itself."""
+    if not graph.stat().st_size:
+        return []
+    with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        spans = [(found.end(), found.end() + found[1][0]) for found in _LOCATION.finditer(content)]
+        names = sorted({content[start:stop].decode(errors="replace") for start, stop in spans})
+    if outside := [name for name in names if Path(name).is_absolute() or ".." in Path(name).parts]:
+        raise UserError(f"{graph} keeps weights in {outside[0]}, outside its folder. Name another data.text_model.")
+    return names
+
+
 def _module(name: str) -> Any:
     try:
         return importlib.import_module(name)
@@ -95,16 +136,18 @@ def _module(name: str) -> Any:
 def _locate(model: str, *names: str) -> Path:
     """The first of `names` that the model has. A copy that was fetched before is used without asking the hub."""
     folder = Path(model).expanduser()
-    if folder.is_dir() or folder.is_absolute() or model.startswith("."):
+    if is_folder(model):
         for name in names:
             if (folder / name).is_file():
                 return folder / name
         raise UserError(f"data.text_model names the folder {folder}, but there is no {folder / names[0]}.")
     hub, failures = _module("huggingface_hub"), []
+    repository, _, revision = model.partition("@")
+    revision = revision or _PINNED.get(repository, "main")
     for offline in (True, False):
         for name in names:
             try:
-                return Path(hub.hf_hub_download(model, name, local_files_only=offline))
+                return Path(hub.hf_hub_download(repository, name, revision=revision, local_files_only=offline))
             except Exception as error:  # the hub passes on its HTTP library's errors
                 failures.append(type(error).__name__)
     raise UserError(

@@ -4,53 +4,78 @@ import threading
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from newsjax.common.errors import LOG, UserError
-from newsjax.common.features.taste import in_taste_space
+from newsjax.common.features.taste import folds_of, in_taste_space
 from newsjax.common.features.text_model import TextModel, as_stored
 from newsjax.common.formats.vectors import read_vectors
-from newsjax.common.log.log import RESERVED, Log
+from newsjax.common.log.log import PADDING, RESERVED, Log
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import NEVER, is_timed
 from newsjax.common.stages import FeatureSettings
 
 
+def text_model_of(log: Log, data: FeatureSettings) -> TextModel | None:
+    """Fetches it. None if none is asked for, a file takes its place, or there is no title to encode."""
+    if data.text_vectors or not data.text_model or not _titled(log).any():
+        return None
+    return TextModel(data.text_model)
+
+
 def vector_width(log: Log, data: FeatureSettings) -> int:
-    """0 if no vectors are asked for, or there is no title to encode. A file takes the place of the model."""
+    """For a run that is starting. 0 if it has no vectors."""
     if data.text_vectors:
         rows, vectors = _from_file(log, data.text_vectors)
-        LOG.info("%s gives %d of the %d article vectors.", data.text_vectors, len(rows), log.articles_end - RESERVED)
+        if gap := _gap(log, data.text_vectors, rows):
+            raise UserError(gap)
         return vectors.shape[1]
-    if not data.text_model or not _titled(log).any():
-        return 0
-    return TextModel(data.text_model).vectors(["news"]).shape[1]
+    model = text_model_of(log, data)
+    return model.vectors(["news"]).shape[1] if model else 0
+
+
+def require_vectors(log: Log, data: FeatureSettings) -> None:
+    """For a log that the run was not trained on. Its newest articles would otherwise be scored as blank."""
+    if data.text_vectors:
+        vector_width(log, data)
 
 
 class TextVectors:
     """Reads like an [items, width] float32 array of unit vectors, zero where there is no text.
 
     What the log's events and impressions mention is encoded at once, and the rest of the catalogue when asked for.
-    With a `taste`, the vectors are mapped into that space.
+    With a `taste`, the vectors are mapped into each of its spaces, whose tables follow each other: see `as_seen_by`.
     """
 
     def __init__(self, log: Log, data: FeatureSettings, width: int, taste: np.ndarray | None = None) -> None:
-        self._titles, self._lock, self._width, self._taste = log.items["title"], threading.Lock(), width, taste
-        self._vectors = np.zeros((len(log.items), width if taste is None else taste.shape[1]), np.float32)
+        self._titles, self._lock, self._width = log.items["title"], threading.Lock(), width
+        # Format 1 has one map for all readers.
+        self._maps = None if taste is None else taste.reshape(-1, *taste.shape[-2:])
+        spaces, columns = (1, width) if self._maps is None else self._maps.shape[::2]
+        self._vectors = np.zeros((spaces, len(log.items), columns), np.float32)
+        self._folds = folds_of(log, spaces) if spaces > 1 else np.zeros(len(log.users), np.int64)
         self._missing = _titled(log) & (not data.text_vectors)
         self._source = data.text_vectors or data.text_model
         if not self._source:
             raise UserError("The model was trained with text vectors. Set data.text_model or data.text_vectors.")
-        if data.text_vectors:
-            rows, vectors = _from_file(log, data.text_vectors)
-            self._keep(rows, as_stored(vectors))
+        if not data.text_vectors:
+            self._encode(np.flatnonzero(_mentioned(log)))
             return
-        used = np.zeros(len(log.items), bool)
-        for events in (log.impressions.item, *(timeline.item for timeline in log.channels.values())):
-            used[events] = True
-        self._encode(np.flatnonzero(used))
+        rows, vectors = _from_file(log, data.text_vectors)
+        if gap := _gap(log, data.text_vectors, rows):  # a run of format 1 may have been trained like this
+            LOG.warning("%s", gap)
+        self._keep(rows, as_stored(vectors))
 
-    def take(self, items: np.ndarray, axis: int = 0) -> np.ndarray:
-        if self._missing[items].any():
-            self._encode(np.unique(items))
-        return self._vectors.take(items, axis)
+    def take(self, rows: np.ndarray, axis: int = 0) -> np.ndarray:
+        if self._missing.take(rows, mode="wrap").any():
+            self._encode(np.unique(rows % len(self._missing)))
+        return self._vectors.reshape(-1, self._vectors.shape[-1]).take(rows, axis)
+
+    def as_seen_by(self, history_RH: np.ndarray, requests: Requests) -> tuple[np.ndarray, Requests]:
+        """Renumbers the items of histories and requests to their rows in each reader's own space."""
+        first_R = self._folds[requests.user] * len(self._missing)
+        rows_RH = np.where(history_RH == PADDING, PADDING, history_RH + first_R[:, None])
+        return rows_RH, requests.offering(requests.offsets, requests.item + first_R[requests.owners()])
 
     def _encode(self, items: np.ndarray) -> None:
         with self._lock:
@@ -64,12 +89,36 @@ class TextVectors:
                 f"{self._width}. Use the vectors that it was trained on."
             )
         vectors = vectors.astype(np.float32)
-        self._vectors[items] = vectors if self._taste is None else in_taste_space(vectors, self._taste)
+        for space, table in enumerate(self._vectors):
+            table[items] = vectors if self._maps is None else in_taste_space(vectors, self._maps[space])
         self._missing[items] = False
 
 
 def _titled(log: Log) -> np.ndarray:
     return log.items["title"].str.contains(r"\S").fill_null(False).to_numpy()
+
+
+def _mentioned(log: Log) -> np.ndarray:
+    mentioned = np.zeros(len(log.items), bool)
+    for items in (log.impressions.item, *(timeline.item for timeline in log.channels.values())):
+        mentioned[items] = True
+    return mentioned
+
+
+def _gap(log: Log, file: str, rows: np.ndarray) -> str:
+    """In words, the listed articles that the log mentions or that came out during it, and that `rows` lacks."""
+    listed = log.items.select(pl.any_horizontal(pl.exclude("article_id").is_not_null())).to_series().to_numpy()
+    start = log.clicks.time.min(where=is_timed(log.clicks.time), initial=NEVER)
+    recent = (log.items["published_at"] >= start).fill_null(False).to_numpy()
+    needed = np.flatnonzero(listed & (_mentioned(log) | recent))
+    lacking = np.setdiff1d(needed[(needed >= RESERVED) & (needed < log.articles_end)], rows)
+    if not len(lacking):
+        return ""
+    examples = ", ".join(log.items["article_id"].gather(lacking[:3]))
+    return (
+        f"{file} has no vector for {len(lacking)} of the log's articles, such as {examples}. Add them to "
+        "data.text_vectors. A vector of zeros says that an article has no text."
+    )
 
 
 def _from_file(log: Log, file: str) -> tuple[np.ndarray, np.ndarray]:

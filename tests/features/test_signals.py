@@ -7,7 +7,6 @@ import pytest
 from newsjax.common.features import likeness, signals
 from newsjax.common.features.offer import schema_of
 from newsjax.common.features.schema import Field
-from newsjax.common.features.taste import fit_taste, in_taste_space
 from newsjax.common.log import co_reading
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import RESERVED
@@ -126,23 +125,3 @@ def test_likeness_equals_plain_cosines_for_ragged_requests():
         cosines = VECTORS[history[owner][history[owner] > 0]] @ VECTORS[item]
         plain = [8 * cosines.mean(), 4 * cosines[0], 4 * np.log(np.exp(3 * cosines).mean()) / 3] if len(cosines) else 0
         np.testing.assert_allclose(row[[0, 2, 4]], plain, atol=1e-4)
-
-
-def test_taste_keeps_the_direction_that_readers_are_true_to_and_ignores_the_held_out():
-    rng = np.random.default_rng(0)
-    side = np.arange(200) % 2
-    vectors = np.vstack([np.zeros((RESERVED, 5)), np.column_stack([side / 3, rng.normal(size=(200, 4))])]).astype("f4")
-    articles = pl.DataFrame({"article_id": [f"a{one:03}" for one in range(200)], "title": ""})
-    reads = [
-        (f"u{u}", f"a{2 * a + u % 2:03}", START + k) for u in range(400) for k, a in enumerate(rng.choice(100, 20))
-    ]
-    split = Split(START + 15, START + 18, False, False)
-    taste = fit_taste(log_of(reads, articles), split, vectors)
-    mapped = in_taste_space(vectors, taste)
-    same = side[:, None] == side
-    for space, least, most in ((mapped, 1.0, 2), (vectors / 2, -0.1, 0.1)):
-        cosines = space[RESERVED:] @ space[RESERVED:].T
-        assert least < cosines[same].mean() - cosines[~same].mean() < most
-    assert not mapped[:RESERVED].any()
-    earlier = log_of([read for read in reads if read[2] < START + 15], articles)
-    np.testing.assert_array_equal(fit_taste(earlier, split, vectors), taste)

@@ -21,7 +21,8 @@ from newsjax.common.locks import Held, locked
 from newsjax.common.log.cache import open_log
 from newsjax.common.log.log import Log
 from newsjax.common.read_options import read_options
-from newsjax.common.runs.identity import FINGERPRINT, VECTOR_FILES, inputs_of, short_name
+from newsjax.common.runs.identity import CODE, FINGERPRINT, VECTOR_FILES, differences, identity, inputs_of, short_name
+from newsjax.common.runs.overwriting import guard_output, places_of
 from newsjax.common.runs.training import train_and_test
 from newsjax.common.storage import Location
 
@@ -79,8 +80,21 @@ class _Sweep:
         self._inputs: dict[str, dict[str, str]] = {}
         self._failed: set[str] = set()
         self._attempts = itertools.count(1)
+        variants = expand(experiment, changes, load)
+        configs = [config for variant in variants for one in variant.candidates for config in one.configs]
+        by_source = {_source(config): config for config in configs}
+        for source, config in by_source.items():
+            log = _log_of(config)
+            self._inputs[source] = inputs_of(config, log, "")
+            self.synthetic |= log.synthetic
+
+        changed = ", ".join(f"{key} = {changes[key]}" for key in sorted(changes) if key != "data.path")
+        command = repr([sorted({inputs[FINGERPRINT] for inputs in self._inputs.values()}), changed])
+        self.folder = SweepFolder(workdir or f"runs/{name}-{hashlib.sha256(command.encode()).hexdigest()[:8]}")
+        guard_output(self.folder.manifest, [place for config in by_source.values() for place in places_of(config)])
+
         lines = []
-        for row, candidates in expand(experiment, changes, load):
+        for row, candidates in variants:
             said = row_name(row.label, row.at)
             trials = [
                 Trial(dict(point), [self._add(row_name(said, point), config) for config in configs])
@@ -89,7 +103,6 @@ class _Sweep:
             lines.append(Line(row.label, dict(row.at), row.group, row.baseline, trials))
 
         select_by = candidates[0].configs[0].train.select_by
-        changed = ", ".join(f"{key} = {changes[key]}" for key in sorted(changes) if key != "data.path")
         facts = {
             "Seeds": ", ".join(map(str, experiment.seeds)),
             "Tuning budget": f"{experiment.budget} a row" if experiment.budget > 1 else "none",
@@ -97,8 +110,6 @@ class _Sweep:
         }
         shown = (experiment.title, experiment.about, experiment.metrics, experiment.tables, experiment.figures)
         self.manifest = Manifest(*shown, select_by, facts, lines)
-        command = repr([sorted({inputs[FINGERPRINT] for inputs in self._inputs.values()}), changed])
-        self.folder = SweepFolder(workdir or f"runs/{name}-{hashlib.sha256(command.encode()).hexdigest()[:8]}")
 
     def make(self, runs: dict[str, bool]) -> None:
         """Passes over those that have finished, have failed in this process, or are under way in another."""
@@ -113,10 +124,13 @@ class _Sweep:
 
     def _attempt(self, run: str, reported: bool) -> None:
         workdir, (said, config) = self.folder.run(run), self._runs[run]
-        if _log_of(config).fingerprint != self._inputs[_source(config)][FINGERPRINT]:
+        planned, now = self._inputs[_source(config)], inputs_of(config, _log_of(config), "")
+        if now[FINGERPRINT] != planned[FINGERPRINT]:
             raise UserError(
                 f"The log in {config.data.path} changed during the sweep. Sweep a copy that stays as it is."
             )
+        if differing := differences(identity(config, planned), identity(config, now)):
+            raise UserError(f"An input changed during the sweep: {'; '.join(differing)}. Run its command again.")
         workdir.failure.unlink(missing_ok=True)
         try:
             if not workdir.results.exists():
@@ -139,15 +153,32 @@ class _Sweep:
 
     def _add(self, said: str, config: ConfigDict) -> str:
         """Names a run by all that decides its results, so equal runs share a folder and changed ones never do."""
-        if (source := _source(config)) not in self._inputs:
-            self._inputs[source] = inputs_of(config, log := _log_of(config), "")
-            self.synthetic |= log.synthetic
+        inputs = self._inputs[_source(config)]
         if {config.data.valid_start.strip().lower(), config.data.test_start.strip().lower()} & {"none"}:
             raise UserError("A sweep selects on validation and reports the test, so neither start can be `none`.")
         model = config.model.name.rpartition(".")[2].lower()
-        run = f"{model}-{short_name(config, self._inputs[source])}-{config.train.steps}"
+        run = f"{model}-{short_name(config, inputs)}-{config.train.steps}"
+        if not self.folder.run(run).run.exists():
+            run = self._earlier_name(identity(config, inputs), config.train.steps) or run
         self._runs.setdefault(run, (f"{said}, seed {config.seed}", config))
         return run
+
+    def _earlier_name(self, wanted: dict[str, Any], steps: int) -> str | None:
+        """Of the same run from before an upgrade. One that recorded no hash of a user's code may be another."""
+        for run, (kept, kept_steps) in self._earlier.items():
+            if kept_steps == steps and kept.get(CODE) == wanted.get(CODE) and not differences(kept, wanted):
+                return run
+        return None
+
+    @functools.cached_property
+    def _earlier(self) -> dict[str, tuple[dict[str, Any], int]]:
+        """The identity and the steps of each run in the folder."""
+        found = {}
+        for file in sorted(self.folder.path.glob("runs/*/run.json")):
+            with contextlib.suppress(UserError):
+                record = self.folder.run(file.parent.name).read_record()
+                found[file.parent.name] = record.identity, record.config.train.steps
+        return found
 
 
 def _log_of(config: ConfigDict) -> Log:
@@ -156,4 +187,5 @@ def _log_of(config: ConfigDict) -> Log:
 
 def _source(config: ConfigDict) -> str:
     """All that `inputs_of` depends on, since it reads whole files."""
-    return repr([read_options(config.data), *(config[key] for key in ("data.path", "data.feedback", *VECTOR_FILES))])
+    keys = ("file", "model.name", "data.path", "data.feedback", "data.text_model", *VECTOR_FILES)
+    return repr([read_options(config.data), *(config[key] for key in keys)])

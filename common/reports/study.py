@@ -69,14 +69,15 @@ class Study:
         return max(rivals, key=self.merit, default=None)
 
 
-def open_study(path: Path, compare: Path | None) -> Study:
+def open_study(path: Path, compare: Path | None, data: str | None = None) -> Study:
+    """`data` is where the log is now, if it has moved."""
     sweeps = [one for one in (path, compare) if one and SweepFolder(one).manifest.exists()]
     if sweeps and compare:
         raise UserError(f"--compare sets one run against another, and {sweeps[0]} is a sweep. Name one of its runs/.")
-    return _of_sweep(SweepFolder(path)) if sweeps else _of_runs([path, compare] if compare else [path])
+    return _of_sweep(SweepFolder(path), data) if sweeps else _of_runs([path, compare] if compare else [path], data)
 
 
-def _of_sweep(folder: SweepFolder) -> Study:
+def _of_sweep(folder: SweepFolder, data: str | None) -> Study:
     study = Study(manifest := folder.read_manifest(), [])
     for line in manifest.lines:
         name, chosen = row_name(line.label, line.at), folder.chosen(line, manifest.select_by)
@@ -89,20 +90,20 @@ def _of_sweep(folder: SweepFolder) -> Study:
             for run in lacking or trial.runs[: score is None]:
                 study.missing.append((name, run, folder.run(run).read_failure() or "Not finished yet."))
         if workdirs := [folder.run(run) for run in finished]:
-            study.entries.append(Entry(line, workdirs, [digest_of(one) for one in workdirs]))
+            study.entries.append(Entry(line, workdirs, [digest_of(one, data) for one in workdirs]))
     if not study.entries:
         why = "".join(f" {run}: {why}" for _, run, why in study.missing[:1])
         raise UserError(f"No row of the sweep in {folder.path} has finished. Run its command again.{why}")
     return study
 
 
-def _of_runs(paths: list[Path]) -> Study:
+def _of_runs(paths: list[Path], data: str | None) -> Study:
     """The second, if there is one, is the baseline."""
     workdirs = [Workdir(path) for path in paths]
     configs = [flatten(workdir.read_record().config) for workdir in workdirs]
     labels = [path.name for path in paths] if len({path.name for path in paths}) == len(paths) else map(str, paths)
     entries = [
-        Entry(Line(label, {}, "", bool(place), []), [workdir], [digest_of(workdir)])
+        Entry(Line(label, {}, "", bool(place), []), [workdir], [digest_of(workdir, data)])
         for place, (label, workdir) in enumerate(zip(labels, workdirs, strict=True))
     ]
     own, other = configs[0], configs[-1]

@@ -22,14 +22,26 @@ from newsjax.common.errors import UserError
 from newsjax.common.features.encoding import Encoding
 from newsjax.common.features.features import Features
 from newsjax.common.features.schema import Field, Needs, Schema
+from newsjax.common.features.text_model import TextModel, is_folder
+from newsjax.common.features.text_vectors import require_vectors
 from newsjax.common.locks import Held, locked
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
 from newsjax.common.log.splits import Split
-from newsjax.common.runs.identity import FINGERPRINT, identity
+from newsjax.common.runs.identity import (
+    CODE,
+    FINGERPRINT,
+    TEXT_PIN,
+    TEXT_WEIGHTS,
+    code_of,
+    identity,
+    settings_of,
+    short_name,
+)
 from newsjax.common.runs.migrations import FORMAT, migrated
 from newsjax.common.runs.pulse import beating
-from newsjax.common.settings import flatten, from_flat
+from newsjax.common.runs.released_names import released_name
+from newsjax.common.settings import from_flat
 from newsjax.common.stages import EvalSettings, FeatureSettings, TargetSettings
 from newsjax.common.storage import is_remote, write_whole
 
@@ -44,6 +56,7 @@ class Record:
     schema: Schema
     encoding: Encoding
     logit_offset: float  # from the odds among training's negatives to the odds among evaluation's
+    name: str = ""  # its `short_name` when it started, which no upgrade changes; empty until it is written
 
     @property
     def fingerprint(self) -> str:
@@ -53,12 +66,39 @@ class Record:
     def identity(self) -> dict[str, Any]:
         return identity(self.config, self.inputs)
 
+    def with_hashes(self, inputs: Mapping[str, str]) -> "Record":
+        """A run that recorded no hashes takes today's when it resumes, so that later changes are noticed."""
+        hashes = {key: inputs[key] for key in (CODE, TEXT_WEIGHTS, TEXT_PIN) if key in inputs}
+        return dataclasses.replace(self, inputs={**hashes, **self.inputs})
+
     def features(self, log: Log, needs: Needs) -> Features:
         """A log as this run sees it: with the trained split, fields and vocabularies."""
-        return Features(Clock(log, self.split), self.schema, needs, self.encoding, FeatureSettings.of(self.config))
+        self._check_code()
+        settings = FeatureSettings.of(self.config)
+        settings = dataclasses.replace(settings, text_model=self.inputs.get(TEXT_PIN, settings.text_model))
+        if "article.vector" in self.schema and {"article.vector", "candidate.signals"} & set(needs.fields):
+            self._check_text_model(settings.text_model)
+            if log.fingerprint != self.fingerprint:
+                require_vectors(log, settings)
+        return Features(Clock(log, self.split), self.schema, needs, self.encoding, settings)
 
     def targets(self, features: Features) -> Targets:
         return Targets(features, TargetSettings.of(self.config), EvalSettings.of(self.config))
+
+    def _check_code(self) -> None:
+        if CODE in self.inputs and code_of(self.config) != self.inputs[CODE]:
+            raise UserError(
+                f"The code of {self.config.model.name} has changed since this run was trained. Restore it, or train "
+                f'in a new workdir. If the edit changes no score, delete the line "{CODE}" from the run\'s run.json.'
+            )
+
+    def _check_text_model(self, name: str) -> None:
+        """A commit on the hub cannot change, but a folder can."""
+        if TEXT_WEIGHTS in self.inputs and is_folder(name) and TextModel(name).digest() != self.inputs[TEXT_WEIGHTS]:
+            raise UserError(
+                f"The text model in {name} has changed since this run was trained. Restore it, or train in a new "
+                "workdir."
+            )
 
 
 class Workdir:
@@ -96,9 +136,11 @@ class Workdir:
                 raise UserError(
                     f"{self.path} has format {run['format']}, and this newsjax reads up to {FORMAT}. Upgrade newsjax."
                 )
+            as_written = dict(run["settings"]), dict(run["inputs"])
             run = migrated(run)
+            name = run.get("name") or released_name(*as_written, run["settings"]["model.name"])
             keys = pl.read_parquet(io.BytesIO(self.vocabularies.read_bytes()))
-            vocabularies = {name: keys[name][0] for name in run["vocabularies"]}
+            vocabularies = {one: keys[one][0] for one in run["vocabularies"]}
             fields = tuple(Field(**field) for field in run["fields"])
             schema = Schema(
                 fields,
@@ -110,7 +152,7 @@ class Workdir:
             taste = np.load(io.BytesIO(self.taste.read_bytes())) if run["taste"] else None
             encoding = Encoding(vocabularies, run["scales"], taste)
             config, split = from_flat(run["settings"]), Split(**run["split"])
-            return Record(config, run["inputs"], split, schema, encoding, run["logit_offset"])
+            return Record(config, run["inputs"], split, schema, encoding, run["logit_offset"], name)
         except (OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise UserError(
                 f"run.json, vocabularies.parquet or taste.npy in {self.path} is damaged ({error!r}). "
@@ -131,7 +173,8 @@ class Workdir:
                 write_whole(self.taste, stream.getvalue())
         run = {
             "format": FORMAT,
-            "settings": flatten(record.config),
+            "name": record.name or short_name(record.config, record.inputs),
+            "settings": settings_of(record.config),
             "inputs": record.inputs,
             "split": dataclasses.asdict(record.split),
             "fields": [dataclasses.asdict(field) for field in record.schema.fields],

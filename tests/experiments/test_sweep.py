@@ -9,6 +9,7 @@ import newsjax
 from newsjax.common.errors import Interrupted, UserError
 from newsjax.common.experiments import digest
 from newsjax.common.reports.study import open_study
+from newsjax.common.runs.identity import short_name
 from newsjax.common.simulator import demo
 from tests.experiments import toy
 from tests.experiments.toy import row, sweep
@@ -49,6 +50,14 @@ def test_a_changed_row_length_or_log_is_never_served_old_results(tmp_path, site)
     demo.write(log, 100, seed=1)
     fits, scores = run(0.0)
     assert fits == 1 and scores != first[1]
+
+
+def test_runs_from_before_an_upgrade_are_found_under_their_old_names(tmp_path, site, monkeypatch):
+    rows = [row("A"), row("B", 0.5)]
+    sweep(tmp_path, site, rows)
+    monkeypatch.setattr("newsjax.common.experiments.sweep.short_name", lambda *given: short_name(*given)[::-1])
+    assert sweep(tmp_path, site, [*rows, row("C", 0.25)])[1] == [(0.25, 0), (0.25, 1)]
+    assert [len(entry.seeds) for entry in open_study(tmp_path, None).entries] == [2, 2, 2]
 
 
 def test_a_failure_is_recorded_and_tried_again_on_resuming(tmp_path, site, monkeypatch):

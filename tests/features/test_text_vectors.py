@@ -3,7 +3,9 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import onnx
 import polars as pl
@@ -13,7 +15,11 @@ from onnx import TensorProto, helper, numpy_helper
 import newsjax
 from newsjax.common.errors import UserError
 from newsjax.common.features.text_model import TextModel
-from tests import tiny
+from newsjax.common.features.text_vectors import TextVectors, vector_width
+from newsjax.common.runs.identity import TEXT_PIN
+from newsjax.common.stages import FeatureSettings
+from tests import jobs, tiny
+from tests.logs import START, log_of
 
 WORDS = ["[UNK]", "rain", "goal", "vote"]
 TABLE = np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32)
@@ -61,7 +67,7 @@ def test_fusion_on_own_vectors_restores_whole_and_does_not_see_the_future(site, 
     articles.select("article_id", vector=vectors).write_parquet(file := tmp_path / "vectors.parquet")
     results = newsjax.train(tiny.config("fusion", site, data__text_vectors=str(file)), tmp_path / "run")
     run = newsjax.open_run(shutil.move(tmp_path / "run", tmp_path / "moved"))
-    assert run.record.encoding.taste.shape[0] == 1 + vectors.shape[1]
+    assert run.record.encoding.taste.shape[1] == 1 + vectors.shape[1]
     assert run.evaluate()["test"] == pytest.approx(results["test"], abs=1e-6)
 
     events = pl.read_csv(site / "events.csv", infer_schema=False)
@@ -69,3 +75,89 @@ def test_fusion_on_own_vectors_restores_whole_and_does_not_see_the_future(site, 
     events.filter(pl.col("timestamp") < now).write_csv(log / "events.csv")
     asked = events.filter(timestamp=now, channel="news")
     assert newsjax.open_run(tmp_path / "moved", data=log).score(asked).equals(run.score(asked))
+
+
+def rewrite(encoder, table, **options):
+    model = onnx.load(file := f"{encoder}/model.onnx")
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(table, "table"))
+    onnx.save(model, file, **options)
+
+
+@pytest.fixture
+def hub(encoder, tmp_path, monkeypatch):
+    """Publishes the encoder as it is now. The cache is laid out as huggingface_hub's is, with links to blobs."""
+    commits = {}
+
+    def download(repository, name, revision, local_files_only):
+        commit = list(commits)[-1] if revision == "main" else revision
+        link, blob = tmp_path / "hub/snapshots" / commit / name, tmp_path / "hub/blobs" / f"{commit}-{Path(name).name}"
+        if not link.exists():
+            if local_files_only:
+                raise FileNotFoundError(name)
+            for folder in (link.parent, blob.parent):
+                folder.mkdir(parents=True, exist_ok=True)
+            blob.write_bytes(commits[commit][name])
+            link.symlink_to(blob)
+        return str(link)
+
+    def publish(commit):
+        files = {file.name: file.read_bytes() for file in Path(encoder).iterdir()}
+        commits[commit] = {name if name.endswith("json") else f"onnx/{name}": one for name, one in files.items()}
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return publish
+
+
+def test_weights_in_an_external_file_are_fetched_and_hashed(encoder, hub):
+    whole = TextModel(encoder).vectors(["rain goal"])
+    rewrite(encoder, TABLE, save_as_external_data=True, location="weights.bin", size_threshold=0)
+    hub("first")
+    np.testing.assert_array_equal(TextModel("lab/toy").vectors(["rain goal"]), whole)
+    Path(encoder, "weights.bin").write_bytes((-TABLE).tobytes())
+    hub("second")
+    np.testing.assert_array_equal(TextModel("lab/toy").vectors(["rain goal"]), -whole)
+    assert TextModel("lab/toy@first").digest() != TextModel("lab/toy").digest() == TextModel(encoder).digest()
+
+
+def test_a_run_keeps_its_text_model_when_the_hub_moves_on(encoder, hub, site, tmp_path):
+    hub("first")
+    jobs.train(site, tmp_path / "run", "baselines/trending", data__text_model="lab/toy")
+    rewrite(encoder, -TABLE)
+    hub("second")
+    run = newsjax.open_run(tmp_path / "run")
+    assert run.record.inputs[TEXT_PIN] == run.features.settings.text_model == "lab/toy@first"
+    with pytest.raises(UserError, match="another run: the hash of the text model"):
+        jobs.train(site, tmp_path / "run", "baselines/trending", data__text_model="lab/toy")
+    jobs.train(site, tmp_path / "run", "baselines/trending", data__text_model="lab/toy@first")
+
+
+def test_a_run_refuses_a_folder_whose_weights_have_changed(encoder, site, tmp_path):
+    jobs.train(site, tmp_path / "run", "baselines/gbdt_signals", data__text_model=encoder)
+    rewrite(encoder, -TABLE)
+    with pytest.raises(UserError, match=r"The text model in .* has changed"):
+        newsjax.open_run(tmp_path / "run").evaluate()
+
+
+def test_a_file_must_have_every_listed_article_that_the_log_can_offer(tmp_path, caplog):
+    published = {"read": None, "new": START + 1, "archived": START - 1}
+    articles = pl.DataFrame({"article_id": list(published), "title": "t", "published_at": list(published.values())})
+    log, file = log_of([("u", "read", START), ("u", "unlisted", START)], articles), tmp_path / "vectors.txt"
+    data = FeatureSettings(text_vectors=str(file))
+    for has, lacks in (("read", "new"), ("new", "read")):
+        file.write_text(f"{has} 3 4\n")
+        with pytest.raises(UserError, match=f"no vector for 1 of the log's articles, such as {lacks}[.]"):
+            vector_width(log, data)
+    TextVectors(log, data, 2)  # as a run of format 1 opens
+    assert "such as read" in caplog.text
+    file.write_text("read 3 4\nnew 0 0\n")
+    assert vector_width(log, data) == 2
+
+
+def test_a_newer_log_needs_vectors_for_its_new_articles(site, tmp_path):
+    articles = pl.read_csv(site / "articles.csv", infer_schema=False)
+    articles.select("article_id", vector=[1.0, 2.0]).write_parquet(file := tmp_path / "vectors.parquet")
+    jobs.train(site, tmp_path / "run", "baselines/gbdt_signals", data__text_vectors=str(file))
+    newest = articles.sort("published_at").tail(1).with_columns(article_id=pl.lit("tonight"))
+    pl.concat([articles, newest]).write_csv(shutil.copytree(site, tmp_path / "newer") / "articles.csv")
+    with pytest.raises(UserError, match="such as tonight"):
+        newsjax.open_run(tmp_path / "run", data=tmp_path / "newer").recommend(history=[])

@@ -27,7 +27,11 @@ def on_local_devices(function: Callable[..., Any], **options: Any) -> Callable[.
 
     sharding = _over_local_devices()
     mapped = jax.shard_map(on_one, mesh=sharding.mesh, in_specs=jax.P(AXIS), out_specs=jax.P(AXIS), check_vma=False)
-    return jax.jit(mapped, in_shardings=sharding, out_shardings=sharding, **options)
+    compiled = jax.jit(mapped, in_shardings=sharding, out_shardings=sharding, **options)
+    if jax.process_count() == 1:
+        return compiled
+    # In a job of many processes, jit refuses to split a NumPy array itself.
+    return lambda *arguments: compiled(*jax.device_put(arguments, sharding))
 
 
 def replicate(tree: Any) -> Any:

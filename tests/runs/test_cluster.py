@@ -10,6 +10,7 @@ import jax
 import pytest
 
 from newsjax.common.errors import UserError
+from newsjax.common.modeling import devices
 from newsjax.common.runs import cluster, command_line
 from tests import tiny
 
@@ -98,3 +99,10 @@ def test_the_flags_that_ask_for_a_cluster():
 def test_wrong_flags_are_refused(given, message):
     with pytest.raises(UserError, match=message):
         wants(*given)
+
+
+def test_the_devices_are_named_and_counted(monkeypatch):
+    monkeypatch.setattr(jax, "devices", lambda: [SimpleNamespace(device_kind="NVIDIA H100")] * 8)
+    monkeypatch.setattr(jax, "device_count", lambda: 8)
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    assert devices.in_words() == "8 devices (NVIDIA H100) in 2 processes"

@@ -45,12 +45,16 @@ def load_config(name: Location, changes: Mapping[str, Any] | None = None) -> Con
 
 
 def prepare(config: ConfigDict) -> dict[str, Any]:
-    """Reads, checks and caches the config's log, and returns its statistics."""
+    """Reads, checks and caches the config's log, fetches its text model, and returns the log's statistics."""
     from newsjax.common.features.statistics import statistics
+    from newsjax.common.features.text_vectors import text_model_of
     from newsjax.common.log.cache import open_log
+    from newsjax.common.stages import FeatureSettings
 
     settings.check(config)
-    return statistics(open_log(config.data.path, read_options(config.data)))
+    log = open_log(config.data.path, read_options(config.data))
+    text_model_of(log, FeatureSettings.of(config))
+    return statistics(log)
 
 
 def train(
@@ -115,13 +119,14 @@ def sweep(
     return summary if summary["waiting"] else summary | {"report": str(report(summary["workdir"]))}
 
 
-def report(workdir: Location, compare: Location | None = None) -> Path:
+def report(workdir: Location, compare: Location | None = None, data: Location | None = None) -> Path:
     """Writes report.html and report/ in a run's or a sweep's workdir, and returns the page's path.
 
     Args:
         workdir: the folder that training or a sweep wrote.
         compare: another run's workdir, to set this run against.
+        data: where the log is now, if it has moved.
     """
     from newsjax.common.reports.report import write_report
 
-    return write_report(workdir, compare)
+    return write_report(workdir, compare, data)

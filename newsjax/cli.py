@@ -6,7 +6,7 @@ python launch.py --mode=eval --workdir=DIR [--watch]
 python launch.py --mode=predict --workdir=DIR --requests=FILE --output=FILE
 python launch.py --mode=recommend --workdir=DIR (--user=ID | --history=ID,ID | --all_users --output=FILE)
 python launch.py --mode=sweep --config=configs/experiments/NAME.py [--config.data.path=DIR] [--workdir=DIR]
-python launch.py --mode=report --workdir=DIR [--compare=DIR]
+python launch.py --mode=report --workdir=DIR [--compare=DIR] [--data=DIR]
 """
 
 import contextlib
@@ -36,7 +36,7 @@ _MODES = {
         (*_OPENING, "user", "history", "all_users", "output", "at", "k", "retriever", "context"),
     ),
     "sweep": (("config",), ("workdir", "task")),
-    "report": (("workdir",), ("compare",)),
+    "report": (("workdir",), ("compare", "data")),
 }
 
 flags.DEFINE_enum("mode", "train", list(_MODES), "What to do.")
@@ -136,7 +136,7 @@ def act(config: ConfigDict, changes: dict[str, str]) -> None:
         case "sweep":
             show(newsjax.sweep(FLAGS.config, FLAGS.workdir, changes, FLAGS.task))
         case "report":
-            show({"report": str(newsjax.report(FLAGS.workdir, FLAGS.compare))})
+            show({"report": str(newsjax.report(FLAGS.workdir, FLAGS.compare, FLAGS.data))})
 
 
 def run() -> None:

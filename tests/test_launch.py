@@ -1,10 +1,14 @@
 """The command line, as users call it."""
 
 import json
+import re
+import shutil
 import zipfile
 
 import pytest
 
+import newsjax
+from newsjax.common.errors import UserError
 from tests import tiny
 from tests.runs.test_run import write_mind
 
@@ -57,3 +61,16 @@ def test_a_mind_log_from_training_to_a_submission(tmp_path):
     lines = zipfile.ZipFile(tmp_path / "submission.zip").read("prediction.txt").decode().splitlines()
     assert [sorted(json.loads(line.split()[1])) for line in lines] == [[1, 2, 3, 4, 5]] * 40
     assert len(launch("--mode=recommend", workdir, "--history=N1,N2", "--k=3")["recommendations"]) == 3
+
+
+def test_the_devices_are_named_and_a_moved_log_takes_one_flag_and_is_never_written(site, tmp_path):
+    shutil.copytree(site, tmp_path / "log")
+    training = tiny.flags("baselines/trending", "log")
+    assert "would change" in tiny.launch(*training, "--workdir=log/events", cwd=tmp_path).stderr
+    assert re.search(r"Using \d+ device", tiny.launch(*training, "--workdir=run", cwd=tmp_path).stderr)
+    (tmp_path / "log").rename(tmp_path / "moved")
+    assert tiny.launch("--mode=report", "--workdir=run", "--data=moved", cwd=tmp_path).returncode == 0
+    run = newsjax.open_run(tmp_path / "run", data=tmp_path / "moved")
+    for write in (run.recommend_all, lambda output: run.predict(site / "events.csv", output)):
+        with pytest.raises(UserError, match="would change"):
+            write(tmp_path / "moved/articles.csv")

@@ -10,6 +10,7 @@ import numpy as np
 
 from newsjax.common.features.likeness import Vectors, likeness, shared_values
 from newsjax.common.features.schema import Schema
+from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.log import co_reading
 from newsjax.common.log.clock import SHOWN, Clock
 from newsjax.common.log.log import PADDING, PAGES
@@ -168,7 +169,9 @@ class Signals:
     def text(self, space: str, block: _Block) -> np.ndarray:
         return likeness(self._vectors[space], self._latest_reads(block), block.requests)
 
-    taste = text
+    def taste(self, space: str, block: _Block) -> np.ndarray:
+        vectors, seen = self._vectors[space], (self._latest_reads(block), block.requests)
+        return likeness(vectors, *(vectors.as_seen_by(*seen) if isinstance(vectors, TextVectors) else seen))
 
     def _latest_reads(self, block: _Block) -> np.ndarray:
         return self._clock.past(self._clock.log.target, block.requests).newest_first(self._history)

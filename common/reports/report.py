@@ -1,13 +1,14 @@
 """Writes report.html, which needs no other file, and report/ with each table and figure."""
 
 import base64
+import os
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jinja2
 
 from newsjax.common.experiments.folder import local_path
+from newsjax.common.locks import locked
 from newsjax.common.reports import contents, figures
 from newsjax.common.reports.markup import SYNTHETIC, write_files
 from newsjax.common.reports.study import Entry, Study, open_study
@@ -16,17 +17,17 @@ from newsjax.common.storage import Location
 _EXAMPLE_MODELS = 3
 
 
-def write_report(workdir: Location, compare: Location | None) -> Path:
+def write_report(workdir: Location, compare: Location | None, data: Location | None) -> Path:
     """See `newsjax.report`."""
     path = local_path(workdir)
-    study = open_study(path, local_path(compare) if compare else None)
+    study = open_study(path, local_path(compare) if compare else None, os.fspath(data) if data else None)
     manifest, folder, page = study.manifest, path / "report", path / "report.html"
     shown = [*contents.missing(study), *(table for kind in manifest.tables for table in contents.BY_KIND[kind](study))]
     if any(figure.kind == "channels" for figure in manifest.figures):
         shown += contents.engagement(study)
 
     folder.mkdir(exist_ok=True)
-    with filelock.FileLock(folder / ".lock"):  # the tasks of an array may end together
+    with locked(folder / ".lock"):  # the tasks of an array may end together
         for old in (*folder.glob("table-*"), *folder.glob("figure-*")):
             old.unlink()
         for table in shown:

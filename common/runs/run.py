@@ -32,6 +32,7 @@ from newsjax.common.recommending.recommend import recommend
 from newsjax.common.recommending.shortlister import Shortlister
 from newsjax.common.runs import compiling
 from newsjax.common.runs.models import build_model
+from newsjax.common.runs.overwriting import guard_output, places_of
 from newsjax.common.runs.results import measure, measure_period
 from newsjax.common.runs.workdir import Workdir
 from newsjax.common.storage import Location
@@ -92,6 +93,7 @@ class Run:
         file = Path(requests)
         if not file.is_file():
             raise UserError(f"--requests names {file}, which is not a file.")
+        guard_output(output, [file, *companion_sources(file), *places_of(self.config, self.workdir, self.data)])
 
         def scored() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
             features = self._features(file) if companion_sources(file) else self.features
@@ -149,6 +151,8 @@ class Run:
         context: Mapping[str, str] | None = None,
     ) -> int:
         """`recommend` for every reader of the log, into a .csv or .parquet file. Returns the number of rows."""
+        for run in filter(None, (self, retriever)):
+            guard_output(output, places_of(run.config, run.workdir, run.data))
         audience = Audience(reader_keys(self.features.log), self._time(at), None, context or {})
         return write_table(Path(output), self._recommend(audience, k, retriever))
 

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import math
-import os
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -26,9 +25,11 @@ from newsjax.common.log.splits import NEVER, TEST, TRAIN, VALID, make_split
 from newsjax.common.modeling import devices
 from newsjax.common.read_options import read_options
 from newsjax.common.runs import compiling
+from newsjax.common.runs.finding import default_workdir
 from newsjax.common.runs.fitting import prepare_fit
 from newsjax.common.runs.identity import SCHEDULE, VECTOR_FILES, differences, identity, inputs_of, short_name
 from newsjax.common.runs.models import build_model
+from newsjax.common.runs.overwriting import guard_output, places_of
 from newsjax.common.runs.results import measure
 from newsjax.common.runs.run import Run
 from newsjax.common.runs.workdir import Record, Workdir
@@ -52,10 +53,11 @@ def train_and_test(
     config = settings.with_settings(config, local)
     log = open_log(config.data.path, read_options(config.data))
     source = Run(init_from) if init_from else None
-    origin = f"{short_name(source.config, source.record.inputs)} at step {source.step}" if source else ""
+    origin = f"{source.record.name} at step {source.step}" if source else ""
     inputs = inputs_of(config, log, origin)
     _check_hosts_agree(config, inputs)
-    folder = Workdir(workdir or os.path.join("runs", f"{name}-{short_name(config, inputs)}"))
+    folder = Workdir(workdir or default_workdir(name, config, inputs))
+    guard_output(folder.path, places_of(config))
     resuming = folder.run.exists()
     record = _kept_record(folder, config, inputs) if resuming else new_record(config, log, inputs, source)
     model = build_model(config, record.schema)
@@ -68,6 +70,7 @@ def train_and_test(
 
     with _started(folder, record, resuming):
         LOG.info("Training in %s%s", folder.path, ", on the synthetic demo" * log.synthetic)
+        LOG.info("Using %s", devices.in_words())
         scorer, effort = fit()
         try:
             results = {"model": config.model.name, **effort, **measure(scorer, targets)}
@@ -149,7 +152,7 @@ def _kept_record(folder: Workdir, config: ConfigDict, inputs: Mapping[str, str])
     record = folder.read_record()
     if differing := differences(record.identity, identity(config, inputs)):
         raise UserError(f"{folder.path} belongs to another run: {'; '.join(differing)}. Name a new --workdir.")
-    return dataclasses.replace(record, config=config)
+    return dataclasses.replace(record.with_hashes(inputs), config=config)
 
 
 def _has_comparison(targets: Targets, part: int) -> bool:

@@ -23,9 +23,13 @@ def embeddings(table: Any) -> Any:
 
 
 def sum_repeats(ids: jax.Array, gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Each id once, with its summed gradient; PADDING fills the rest."""
-    distinct, place = jnp.unique(ids, return_inverse=True, size=len(ids), fill_value=PADDING)
-    return distinct, jax.ops.segment_sum(gradient, place, len(ids))
+    """From every device's ids [devices, N], each id once, with its summed gradient; PADDING fills the rest.
+
+    Devices are added in turn. One scatter would add them in any order on a GPU, and the tables' copies would drift.
+    """
+    distinct, place = jnp.unique(ids, return_inverse=True, size=ids.size, fill_value=PADDING)
+    place, zeros = place.reshape(ids.shape), jnp.zeros((ids.size, gradient.shape[-1]), gradient.dtype)
+    return distinct, jax.lax.fori_loop(0, len(ids), lambda one, total: total.at[place[one]].add(gradient[one]), zeros)
 
 
 def lazy_adam(

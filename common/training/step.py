@@ -116,7 +116,7 @@ def make_step(
         for name, ids in shard.rows.items():
             touched = ids, row_gradients[name]
             if jax.device_count() > 1:
-                touched = sum_repeats(*jax.lax.all_gather(touched, devices.AXIS, tiled=True))
+                touched = sum_repeats(*jax.lax.all_gather(touched, devices.AXIS))
             tables[name] = lazy_adam(
                 tables[name], *touched, step=number, learning_rate=learning_rate, l2=specs[name].l2
             )

@@ -161,3 +161,9 @@ def test_a_newer_log_needs_vectors_for_its_new_articles(site, tmp_path):
     pl.concat([articles, newest]).write_csv(shutil.copytree(site, tmp_path / "newer") / "articles.csv")
     with pytest.raises(UserError, match="such as tonight"):
         newsjax.open_run(tmp_path / "run", data=tmp_path / "newer").recommend(history=[])
+
+
+def test_preparing_fetches_the_text_model(hub, site, tmp_path):
+    hub("first")
+    newsjax.prepare(tiny.config("fusion", site, data__text_model="lab/toy"))
+    assert sorted(file.name for file in tmp_path.glob("hub/blobs/*")) == ["first-model.onnx", "first-tokenizer.json"]

@@ -13,7 +13,8 @@ def test_the_update_equals_a_numpy_lazy_adam():
 
     @jax.jit
     def update(table, ids, gradient, step):
-        return lazy_adam(table, *sum_repeats(ids, gradient), step=step, learning_rate=0.1, l2=0.5)
+        touched = sum_repeats(ids.reshape(3, 4), gradient.reshape(3, 4, 4))  # from three devices
+        return lazy_adam(table, *touched, step=step, learning_rate=0.1, l2=0.5)
 
     for step in range(8):
         ids, gradient = rng.integers(20, size=12), rng.normal(size=(12, 4)).astype(np.float32)

@@ -11,6 +11,8 @@ from newsjax.common.checks import Count, Size, check_fields
 from newsjax.common.errors import UserError
 
 Kind = Literal["continuous", "univalent", "multivalent"]
+# As a value of `data.columns`: the file's column of that name means something else.
+UNREAD = "none"
 COLUMNS = (
     *("article_id", "title", "abstract", "category", "subcategory", "url", "published_at"),
     *("topics", "entities", "entity_types"),

@@ -111,7 +111,9 @@ def read(path: Path, options: ReadOptions) -> Tables:
 
 
 def _days(path: Path) -> list[Path]:
-    return [file for file in visible(path) if re.fullmatch(r"\d{8}(\.jsonl?)?(\.gz)?", file.name) and file.is_file()]
+    return [
+        file for file in visible(path) if re.fullmatch(r"\d{8}(\.jsonl?)?(\.gz|\.zst)?", file.name) and file.is_file()
+    ]
 
 
 def _read_day(
@@ -203,7 +205,7 @@ def _articles(described: dict[str, _Description], options: ReadOptions) -> pl.Da
                 *map(rows.texts, texts_named),
                 *(unjoined(rows.frame[name]) for name in lists_named),
                 article_id="id",
-                published_at=rows.times("publishtime", required=False),
+                published_at=rows.times("publishtime", required=False, archival=True),
             )
         )
     return pl.concat(frames)

@@ -7,18 +7,19 @@ from pathlib import Path
 import polars as pl
 
 from newsjax.common.formats.grouping import clicks_of
-from newsjax.common.formats.parts import folders_with, labelled_parts, needed, stage
+from newsjax.common.formats.parts import folders_with, labelled_parts, needed
 from newsjax.common.read_options import Kind, ReadOptions
 from newsjax.common.tabular.files import named, suffix_of
 from newsjax.common.tabular.rows import Rows, stack
-from newsjax.common.tabular.table_files import parquet_columns, read_table
+from newsjax.common.tabular.table_files import parquet_schema, read_table
 from newsjax.common.tabular.tables import Tables
-from newsjax.common.tabular.times import to_milliseconds
 
 SUBMISSION = "predictions.txt"
 _BEHAVIORS = "behaviors.parquet"
 _IMPRESSION = ("impression_id", "user_id", "impression_time", "article_ids_inview")
 _CLICKED = "article_ids_clicked"
+# Marks rows that the leaderboard wants scored, but that were never shown to anyone.
+_UNSHOWN = "is_beyond_accuracy"
 _TEXTS = {"title": "title", "subtitle": "abstract", "category_str": "category", "url": "url"}
 _LISTS = {"topics": "topics", "ner_clusters": "entities", "entity_groups": "entity_types"}
 _ARTICLE_FIELDS = {name: f"article.{name}" for name in ("article_type", "premium", "sentiment_label")}
@@ -48,15 +49,11 @@ def read(path: Path, options: ReadOptions) -> Tables:
 
 
 def is_requests(file: Path) -> bool:
-    return suffix_of(file) == ".parquet" and "article_ids_inview" in parquet_columns(file)
+    return suffix_of(file) == ".parquet" and "article_ids_inview" in parquet_schema(file)
 
 
 def companions(file: Path) -> dict[str, Path | None]:
-    return {
-        "articles.parquet": _articles_file(file),
-        "history.parquet": named(file.parent, "history.parquet"),
-        **{str(earlier): earlier for earlier in _earlier_parts(file)},
-    }
+    return {"articles.parquet": _articles_file(file), "history.parquet": named(file.parent, "history.parquet")}
 
 
 def read_companions(file: Path, options: ReadOptions) -> Tables:
@@ -74,15 +71,6 @@ def _articles_file(behaviors: Path) -> Path | None:
     return named(folder, "articles.parquet") or named(folder.parent, "articles.parquet")
 
 
-def _earlier_parts(behaviors: Path) -> list[Path]:
-    """The behaviours of the parts that precede this one, whose clicks its histories hold again."""
-    folder = behaviors.absolute().parent
-    if not (own := stage(folder)):
-        return []
-    siblings = folders_with(folder.parent, _BEHAVIORS)
-    return [sibling / _BEHAVIORS for sibling in siblings if stage(sibling) in range(own)]
-
-
 def _rows(file: Path, required: Sequence[str], optional: Sequence[str], options: ReadOptions) -> Iterator[Rows]:
     return read_table(file, required, optional, dataclasses.replace(options, columns={}), parquet_rows=100_000)
 
@@ -97,16 +85,18 @@ def _tables(
     events = [pl.DataFrame(schema={"user_id": pl.Int64, "timestamp": pl.Int64, "article_id": pl.Int64})]
     impressions, users, strays = [], [], 0
     for file, history, held_out in parts:
-        optional = ("article_id", *_CONTEXT, *_USER_FIELDS, *([_CLICKED] if labels else []))
+        if history:
+            reads = at_click_times(_history(history, options), stack(events))
+            events.append(reads.with_columns(in_impression=False, held_out=held_out))
+        optional = ("article_id", _UNSHOWN, *_CONTEXT, *_USER_FIELDS, *([_CLICKED] if labels else []))
         for rows in _rows(file, _IMPRESSION, optional, options):
+            users.append(pl.DataFrame([_wide(rows.ids("user_id")), *_fields(rows, _USER_FIELDS)]))
+            if _UNSHOWN in rows:
+                rows = dataclasses.replace(rows, frame=rows.frame.filter(~rows.flags(_UNSHOWN).fill_null(False)))
             impressions.append(_impressions(rows).with_columns(held_out=held_out))
-            users.append(pl.DataFrame([impressions[-1]["user_id"], *_fields(rows, _USER_FIELDS)]))
             if _CLICKED in rows:
                 events.append(clicks_of(impressions[-1]))
                 strays += int(rows.frame[_CLICKED].list.set_difference(impressions[-1]["candidates"]).list.len().sum())
-        if history:
-            reads = _at_click_times(_history(history, options), _earlier_parts(file), options)
-            events.append(reads.with_columns(in_impression=False, held_out=held_out))
     articles, shown = _articles(articles_file, options), stack(impressions)
     readers = stack(users).unique("user_id", keep="last", maintain_order=True)
     columns = (*articles.columns, *readers.columns, *shown.columns)
@@ -160,22 +150,16 @@ def _history(file: Path, options: ReadOptions) -> pl.DataFrame:
     return stack(frames)
 
 
-def _at_click_times(reads: pl.DataFrame, earlier: Sequence[Path], options: ReadOptions) -> pl.DataFrame:
-    """Moves each read that an earlier part has as a click to that click's time, so that the two count once.
+def at_click_times(reads: pl.DataFrame, earlier: pl.DataFrame) -> pl.DataFrame:
+    """Moves each read that the `earlier` events have as a click to that click's time, so that the two count once.
 
     A history gives the time at which the article opened, typically 20 seconds after the impression.
     """
-    pair = ["user_id", "article_id"]
-    blocks = [
-        rows.frame.select(
-            "user_id", article_id=_CLICKED, shown=to_milliseconds(rows.frame["impression_time"], options)
-        ).explode("article_id")
-        for file in earlier
-        for rows in _rows(file, ("user_id", "impression_time", _CLICKED), (), options)
-    ]
-    if not blocks:
+    if "in_impression" not in earlier:
         return reads
-    clicks = stack(blocks).drop_nulls().cast({name: reads.schema[name] for name in pair}).sort("shown")
+    pair = ["user_id", "article_id"]
+    clicks = earlier.filter("in_impression").select(*pair, shown="timestamp")
+    clicks = clicks.cast({name: reads.schema[name] for name in pair}).sort("shown")
     matched = (
         reads.select(*pair, "timestamp")
         .with_row_index()
@@ -202,6 +186,6 @@ def _articles(file: Path | None, options: ReadOptions) -> pl.DataFrame:
         if "subcategory" in rows:
             columns.append(rows.lists("subcategory").list.first())
         if "published_time" in rows:
-            columns.append(rows.times("published_time", required=False).alias("published_at"))
+            columns.append(rows.times("published_time", required=False, archival=True).alias("published_at"))
         frames.append(pl.DataFrame(columns))
     return stack(frames)

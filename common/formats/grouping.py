@@ -7,6 +7,12 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.tabular.rows import MAX_CANDIDATES
+from newsjax.common.tabular.tables import ANONYMOUS
+
+# Rows of one id that are this many milliseconds apart belong to two lists: ids may start again each day.
+_PAUSE = 30 * 60_000
+_LONG_PAUSE = 6 * 3_600_000
+SHOWING = "_showing"
 
 
 def group_impressions(
@@ -43,6 +49,7 @@ def group_impressions(
     if position:
         rows = rows.with_columns(pl.col("position") - first_position(rows["position"]))
     lists = ["article_id", "clicked", *position]
+    rows, keys = with_showings(rows, keys)
     impressions = gather(rows, keys, lists, context, source)
     repeats = pl.col("article_id").list.n_unique() < pl.col("article_id").list.len()
     if impressions.select(repeats.any()).item():
@@ -52,9 +59,33 @@ def group_impressions(
         )
         counts["repeated rows of impressions"] = len(rows) - len(merged)
         impressions = gather(merged, keys, lists, context, source)
-    made_up = pl.format("{}@{}", "user_id", "_moment")
+    made_up = pl.format("{}@{}", pl.col("user_id").cast(pl.String).fill_null(""), "_moment")
     impressions = impressions.with_columns(pl.col("impression_id").cast(pl.String).fill_null(made_up))
-    return reads, impressions.drop("_moment").rename({"article_id": "candidates"}), counts
+    if impressions["user_id"].has_nulls():
+        stand_in = ANONYMOUS + pl.format("{}@{}", "impression_id", "timestamp")
+        impressions = impressions.with_columns(pl.col("user_id").cast(pl.String).fill_null(stand_in))
+    return reads, impressions.drop("_moment", SHOWING, strict=False).rename({"article_id": "candidates"}), counts
+
+
+def with_showings(rows: pl.DataFrame, keys: Sequence[str]) -> tuple[pl.DataFrame, list[str]]:
+    """The rows and their keys, with SHOWING added to both if any key was used again after a pause.
+
+    A click may come long after its list, so clicks alone begin a list only if they are hours late, on a new article.
+    """
+    time = pl.col("timestamp")
+    if not (rows.group_by(keys).agg(time.max() - time.min())["timestamp"] > _PAUSE).any():
+        return rows, list(keys)
+    ordered = rows.with_row_index("_row").sort(*keys, "timestamp")
+    ordered = ordered.with_columns(
+        _key=pl.struct(keys).rle_id(), _new=pl.struct(*keys, "article_id").is_first_distinct(), _pause=time.diff()
+    )
+    begins = (pl.col("_pause") > _PAUSE) | pl.col("_key").is_first_distinct()
+    if "clicked" in rows:
+        ordered = ordered.with_columns(_stretch=begins.cum_sum())
+        skips = (~pl.col("clicked")).any().over("_stretch")
+        begins &= skips | (pl.col("_new") & (pl.col("_pause") > _LONG_PAUSE))
+    showing = ordered.select(begins.fill_null(False).cum_sum().sort_by("_row").alias(SHOWING))
+    return rows.with_columns(showing), [*keys, SHOWING]
 
 
 def first_position(positions: pl.Series) -> int:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
@@ -19,6 +20,7 @@ from newsjax.common.tabular.tables import ALIAS, UNTIMED, UNTIMED_END, Tables
 SUBMISSION = "prediction.txt"
 _TIME_FORMAT = "%m/%d/%Y %I:%M:%S %p"
 _TIME = re.compile(r"\d+[/-]\d+[/-]\d+[ T]\d+:\d\d")
+_SAMPLE = 2000  # impressions
 _BEHAVIORS = ("impression_id", "user_id", "time", "history", "candidates")
 _ENTITIES = ("title_entities", "abstract_entities")
 _NEWS = ("article_id", "category", "subcategory", "title", "abstract", "url", *_ENTITIES)
@@ -45,6 +47,8 @@ def is_requests(file: Path) -> bool:
     # The first lines of a table may be in any encoding; those of MIND are ASCII.
     cells = first_line(file, "latin-1").replace("\0", "").split("\t")
     published = _TIME.match(cells[2]) if len(cells) == 5 else len(cells) == 4 and re.search(r"-[01]\s*$", cells[3])
+    if _is_header(cells) and any("hist" in cell.lower() for cell in cells[-2:-1]):
+        return True
     headed = any("user" in cell.lower() and not re.search(r"\d", cell) for cell in cells)
     return bool(published) or (file.name.lower().startswith("behaviors") and not headed)
 
@@ -62,20 +66,49 @@ def read_requests(file: Path, options: ReadOptions, fields: Mapping[str, Kind]) 
 
 
 def _tables(parts: Sequence[tuple[Path, bool]], news: Sequence[Path], options: ReadOptions, *, labels: bool) -> Tables:
-    events, impressions = [], []
+    histories, clicks, impressions, offered, notes = [], [], [], [], []
     seen: set[str] = set()
     for file, held_out in parts:
+        hindsight = None
         for block in _behaviors(file, options, labels=labels):
+            hindsight = _has_hindsight(block) if hindsight is None else hindsight
             block = block.with_columns(held_out=held_out)
             users = block["user_id"].to_list()
             fresh = pl.Series([user not in seen for user in users]) & block["user_id"].is_first_distinct()
             seen.update(users)
             block = block.with_columns(pl.col("user_id").cast(pl.Categorical))
-            events.append(_histories(block.filter(fresh)))
+            histories.append(_histories(block.filter(fresh)))
             impressions.append(block.drop("history"))
             if "clicked" in block.columns:
-                events.append(clicks_of(impressions[-1]))
-    return Tables("mind", _articles(news, options), stack(events), stack(impressions), feedback="frozen")
+                clicks.append(clicks_of(impressions[-1]))
+            if hindsight:
+                offered.append(block.select("user_id", article_id="candidates").explode("article_id"))
+        if hindsight:
+            notes.append(
+                f"The histories in {file.parent.name}/{file.name} hold their own rows' clicks, so each reader's "
+                "candidates are taken out of their history."
+            )
+    published = kept = stack(histories)
+    if offered:
+        # Non-clicks go too: if they stayed, being in the history would give them away.
+        kept = published.join(stack(offered), on=["user_id", "article_id"], how="anti")
+    counts = {"history entries that are the reader's own candidates": len(published) - len(kept)}
+    events, shown = stack([kept, *clicks]), stack(impressions)
+    return Tables("mind", _articles(news, options), events, shown, feedback="frozen", counts=counts, notes=notes)
+
+
+def _has_hindsight(block: pl.DataFrame) -> bool:
+    """Whether the histories were written after the clicks. In MIND itself, one click in 200 is a second reading."""
+    sample = block.head(_SAMPLE)
+    histories = (set(text.split()) for text in sample["history"].fill_null(""))
+    known = [
+        [one in read for one in shown] for shown, read in zip(sample["candidates"].to_list(), histories, strict=True)
+    ]
+    if "clicked" not in block.columns:
+        return 2 * sum(map(any, known)) > len(known)
+    is_known, clicked = np.concatenate(known), sample["clicked"].explode().to_numpy()
+    among_clicks, among_others = (is_known[chosen].sum() / max(chosen.sum(), 1) for chosen in (clicked, ~clicked))
+    return bool(among_clicks > among_others + 0.02)
 
 
 def _histories(block: pl.DataFrame) -> pl.DataFrame:
@@ -88,15 +121,32 @@ def _histories(block: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _is_header(cells: Sequence[str]) -> bool:
+    """A copy saved from a data frame has one. Every row of data has a digit, in its id at least."""
+    return len(cells) > 3 and not re.search(r"\d|\[", "".join(cells))
+
+
+def _first_row(file: Path, options: ReadOptions) -> tuple[list[str], bool, bool]:
+    """Its cells; whether a header is above it; and whether that begins with pandas' unnamed index, left out here."""
+    _, text = next(text_blocks(file, options.encoding, 1 << 16), (1, ""))
+    first, second, *_ = [*(line.split("\t") for line in text.split("\n") if line.strip()), [""], [""]]
+    if not _is_header(first):
+        return first, False, False
+    return (second, True, False) if first[0] else (second[1:], True, True)
+
+
 def _rows(file: Path, names: Sequence[str], options: ReadOptions) -> Iterator[Rows]:
+    _, headed, indexed = _first_row(file, options)
+    names = ["index", *names] if indexed else names
     for frame in split_rows(file, text_blocks(file, options.encoding), "\t", len(names)):
+        frame, headed = frame.slice(int(headed)), False
         if len(frame):
             yield Rows(file, frame.rename({str(place): name for place, name in enumerate(names)}), options)
 
 
 def _behaviors(file: Path, options: ReadOptions, *, labels: bool) -> Iterator[pl.DataFrame]:
     """Blocks of impressions, each with its `history` as text."""
-    cells = first_line(file, options.encoding).replace('"', "").rstrip().split("\t")
+    cells = "\t".join(_first_row(file, options)[0]).replace('"', "").rstrip().split("\t")
     if len(cells) not in (4, 5):
         raise UserError(f"{file} does not begin with a row of MIND's: {', '.join(_BEHAVIORS)}, separated by tabs.")
     absent = "" if len(cells) == 5 else "impression_id" if _TIME.match(cells[1]) else "time"
@@ -140,7 +190,7 @@ def _articles(files: Sequence[Path], options: ReadOptions) -> pl.DataFrame:
     frames = [pl.DataFrame(schema={"article_id": pl.String, "title": pl.String})]
     parsed: dict[str | None, list[tuple[str, str]] | None] = {None: []}
     for file in files:
-        cells = first_line(file, options.encoding).split("\t")
+        cells = _first_row(file, options)[0]
         nemig = len(cells) > 4 and all(cell.lstrip('"').startswith(("[{", "[]")) for cell in cells[3:5])
         for rows in _rows(file, _NEMIG_NEWS if nemig else _NEWS, options):
             for name in _ENTITIES:

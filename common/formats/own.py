@@ -1,23 +1,25 @@
 """A user's own tables: articles, events and, optionally, users."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from newsjax.common.errors import UserError
+from newsjax.common.formats import anonymous, labels, own_files, urls
+from newsjax.common.formats.cleaning import Findings, cleaned
 from newsjax.common.formats.grouping import group_impressions
-from newsjax.common.read_options import Kind, ReadOptions
-from newsjax.common.tabular.files import suffix_of, visible
+from newsjax.common.read_options import UNREAD, Kind, ReadOptions
+from newsjax.common.tabular.headers import plain_name
 from newsjax.common.tabular.rows import Rows, stack
-from newsjax.common.tabular.table_files import SUFFIXES, plain_name, read_table
+from newsjax.common.tabular.table_files import read_table, shared_date_order
 from newsjax.common.tabular.tables import Tables
 
 _TEXTS = ("title", "abstract", "category", "subcategory", "url")
 _LISTS = ("topics", "entities", "entity_types")
-_REQUIRED = {"articles": ("article_id", "title"), "events": ("user_id", "timestamp"), "users": ("user_id",)}
+_REQUIRED = {"articles": ("article_id",), "events": ("user_id", "timestamp"), "users": ("user_id",)}
 _OPTIONAL = {
-    "articles": (*_TEXTS[1:], "published_at", *_LISTS),
+    "articles": (*_TEXTS, "published_at", *_LISTS),
     "events": ("article_id", "text", "channel", "session_id", "read_seconds", "impression_id", "clicked", "position"),
     "users": (),
 }
@@ -25,72 +27,71 @@ _SCOPES = {"articles": "article", "events": "context", "users": "user"}
 
 
 def recognises(path: Path) -> bool:
-    return any(_places(path, table) for table in ("articles", "events"))
+    return any(own_files.places(path, table) for table in ("articles", "events"))
 
 
 def sources(path: Path) -> list[Path]:
-    return [file for table in _REQUIRED for file in _files(path, table)]
+    return [file for table in _REQUIRED for file in own_files.files(path, table)]
 
 
 def read(path: Path, options: ReadOptions) -> Tables:
     _check_declared(options)
     fields: dict[str, Kind] = {}
     met: set[str] = set()
+    findings = Findings()
 
     def table(name: str, convert: Callable[[Rows], Sequence[pl.Series]]) -> pl.DataFrame | None:
         frames = []
-        for file in _files(path, name):
-            for rows in read_table(file, _REQUIRED[name], (*_OPTIONAL[name], *options.declared), options):
-                met.update(rows.frame.columns)
-                columns = list(convert(rows))
-                for column, kind in options.declared.items():
-                    if column in rows:
-                        fields[f"{_SCOPES[name]}.{column}"] = kind
-                        columns.append(rows.field(column, kind).alias(f"{_SCOPES[name]}.{column}"))
-                frames.append(pl.DataFrame(columns))
+        for rows in _blocks(path, name, options):
+            met.update(rows.frame.columns)
+            columns = list(convert(rows))
+            for column, kind in options.declared.items():
+                if column in rows:
+                    fields[f"{_SCOPES[name]}.{column}"] = kind
+                    columns.append(rows.field(column, kind).alias(f"{_SCOPES[name]}.{column}"))
+            frames.append(pl.DataFrame(columns))
         return stack(frames) if frames else None
 
     articles, events = table("articles", _articles), table("events", _events)
-    users = table("users", lambda rows: [rows.ids("user_id")])
+    users = table("users", lambda rows: [anonymous.user_ids(rows)])
     if articles is None or events is None or articles.is_empty() or events.is_empty():
         empty = "articles" if articles is None or articles.is_empty() else "events"
-        raise UserError(f"{_places(path, empty)[0]} has no rows. A log needs both articles and events.")
+        raise UserError(f"{own_files.places(path, empty)[0]} has no rows. A log needs both articles and events.")
     for name, kind in options.declared.items():
         if name not in met:
             raise UserError(f"data.{kind} names {name!r}, but no table in {path} has that column.")
     for name, theirs in options.columns.items():
-        if name not in met:
+        if name not in met and theirs != UNREAD:
             raise UserError(f"data.columns.{name} is {theirs!r}, but no table in {path} has that column.")
-    if "channel" in events.columns:
-        events = events.with_columns(pl.col("channel").fill_null(options.target_channel))
-    events, impressions, counts = group_impressions(events, _places(path, "events")[0], options.target_channel)
-    return Tables("tables", articles, events, impressions, users, fields, counts=counts)
+
+    articles = findings.without(articles, articles["article_id"].is_null(), "article rows without an id")
+    articles = articles.with_columns(urls.without_twins(articles["article_id"]))
+    if users is not None:
+        users = findings.without(users, users["user_id"].is_null(), "user rows without an id")
+    source = own_files.places(path, "events")[0]
+    events = cleaned(events, articles, options, findings)
+    if events.is_empty():
+        raise UserError(f"No row of {source} has both a timestamp and an article_id or text. Fill them in.")
+    events, impressions, counts = group_impressions(events, source, options.target_channel)
+    counts = {**findings.counts, **counts}
+    return Tables("tables", articles, events, impressions, users, fields, counts=counts, notes=findings.notes)
 
 
-def _places(path: Path, table: str) -> list[Path]:
-    return [
-        entry
-        for entry in visible(path)
-        if entry.name.lower().removesuffix(".gz").removesuffix(suffix_of(entry)) == table
-        and (entry.is_dir() or suffix_of(entry) in SUFFIXES)
-    ]
+def _blocks(path: Path, table: str, options: ReadOptions) -> Iterator[Rows]:
+    files = own_files.files(path, table)
+    order_of = shared_date_order(files, options)
 
+    def blocks_of(file: Path, optional: Sequence[str]) -> Iterator[Rows]:
+        folders = file.relative_to(path).parts[:-1]
+        return read_table(file, _REQUIRED[table], optional, options, folders=folders, order_of=order_of)
 
-def _files(path: Path, table: str) -> list[Path]:
-    places = _places(path, table)
-    if len(places) > 1:
-        raise UserError(f"{path} holds both {places[0].name} and {places[1].name}. Keep one of them.")
-    files = [file for place in places for file in _within(place)]
-    if not files and table != "users":
-        raise UserError(f"{path} has no {table} table. Add {table}.csv, .tsv, .jsonl or .parquet, or a folder of them.")
-    return files
-
-
-def _within(place: Path) -> list[Path]:
-    if place.is_dir():
-        return [file for entry in visible(place) for file in _within(entry)]
-    # Any other file is refused when it is read, as it may be a day of the log.
-    return [] if place.stem.lower() in ("readme", "desktop", "thumbs") else [place]
+    for file in files:
+        check_label = table == "events" and options.columns.get("clicked") != UNREAD
+        for rows in blocks_of(file, (*_OPTIONAL[table], *options.declared)):
+            if check_label and "clicked" not in rows and (suspects := labels.suspects(rows)):
+                labels.check_unlabelled(next(blocks_of(file, ("impression_id", *suspects))), suspects)
+            check_label = False
+            yield rows
 
 
 def _check_declared(options: ReadOptions) -> None:
@@ -102,9 +103,9 @@ def _check_declared(options: ReadOptions) -> None:
 
 
 def _articles(rows: Rows) -> list[pl.Series]:
-    columns = [rows.ids("article_id"), *(rows.texts(name) for name in _TEXTS if name in rows)]
+    columns = [rows.ids("article_id", required=False), *(rows.texts(name) for name in _TEXTS if name in rows)]
     if "published_at" in rows:
-        columns.append(rows.times("published_at", required=False))
+        columns.append(rows.times("published_at", required=False, archival=True))
     lists = {name: rows.lists(name, keep_gaps=name == "entity_types") for name in _LISTS if name in rows}
     if "entity_types" in lists:
         entities = lists["entities"].list.len().fill_null(0) if "entities" in lists else 0
@@ -120,18 +121,20 @@ def _events(rows: Rows) -> list[pl.Series]:
             "data.columns.article_id."
         )
     nothing = pl.repeat(None, len(rows.frame), dtype=pl.Categorical, eager=True)
-    article = rows.ids("article_id", required="text" not in rows) if "article_id" in rows else nothing
-    columns = [rows.ids("user_id"), rows.times("timestamp"), article.alias("article_id")]
+    article = rows.ids("article_id", required=False) if "article_id" in rows else nothing
+    if article.dtype == pl.String:  # there are few, and each later step looks at the distinct ones
+        article = article.cast(pl.Categorical)
+    columns = [anonymous.user_ids(rows), rows.times("timestamp", required=False), article.alias("article_id")]
     target = nothing.is_null()
     if "channel" in rows:
-        columns.append(rows.optional("channel").cast(pl.Categorical))
-        target = (columns[-1] == rows.options.target_channel).fill_null(True)
+        channel = rows.optional("channel").str.normalize("NFC")
+        columns.append(channel.cast(pl.Categorical))
+        target = (channel.str.to_lowercase() == rows.options.target_channel.lower()).fill_null(True)
     if "text" in rows:
-        text = rows.texts("text")
-        rows.refuse(article.is_null() & text.is_null(), "text", "and article_id are both empty. Fill one in")
+        text = rows.texts("text").set(article.is_not_null(), None)
         why = f"has no article_id, so it needs a channel other than {rows.options.target_channel!r}"
-        rows.refuse(article.is_null() & target, "text", why)
-        columns.append(text.set(article.is_not_null(), None))
+        rows.refuse(text.is_not_null() & target, "text", why)
+        columns.append(text)
     if "session_id" in rows:
         columns.append(rows.ids("session_id", required=False))
     if "read_seconds" in rows:

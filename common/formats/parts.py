@@ -10,7 +10,7 @@ def folders_with(path: Path, name: str) -> list[Path]:
     """`path` if it holds the file `name`, or else those of its folders that do. Unzipping may double a folder."""
     if named(path, name):
         return [path]
-    folders = (folder for entry in visible(path) if entry.is_dir() for folder in (entry, entry / entry.name))
+    folders = (folder for entry in visible(path) if entry.is_dir() for folder in (entry, entry / entry.stem))
     return [folder for folder in folders if named(folder, name)]
 
 

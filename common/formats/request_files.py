@@ -9,10 +9,10 @@ from types import ModuleType
 import polars as pl
 
 from newsjax.common.errors import UserError
-from newsjax.common.formats import ebnerd, mind
-from newsjax.common.formats.grouping import first_position, gather
+from newsjax.common.formats import anonymous, ebnerd, mind
+from newsjax.common.formats.grouping import SHOWING, first_position, gather, with_showings
 from newsjax.common.read_options import Kind, ReadOptions
-from newsjax.common.tabular.rows import Rows
+from newsjax.common.tabular.rows import Rows, stack
 from newsjax.common.tabular.table_files import read_table
 from newsjax.common.tabular.tables import Tables
 
@@ -81,19 +81,24 @@ def _from_table(file: Path, options: ReadOptions, context: Mapping[str, Kind]) -
 
     def blocks() -> Iterator[pl.DataFrame]:
         required = (*_KEYS, "timestamp", "article_id")
-        for rows in read_table(file, required, ("position", *columns), options, parquet_rows=CHUNK):
+        for rows in read_table(file, required, ("position", "session_id", *columns), options, parquet_rows=CHUNK):
             yield convert(rows)
 
     def convert(rows: Rows) -> pl.DataFrame:
-        series = [*map(rows.ids, (*_KEYS, "article_id")), rows.times("timestamp")]
+        series = [rows.ids("impression_id"), anonymous.user_ids(rows), rows.ids("article_id"), rows.times("timestamp")]
+        if "session_id" in rows and series[1].has_nulls():
+            series.append(rows.ids("session_id", required=False))
+        if "position" in rows:
+            series.append(rows.positions("position"))
         for column, name in columns.items():
             if column not in rows:
                 raise UserError(_no_context(file, name))
             series.append(rows.field(column, context[name]).alias(name))
-        return pl.DataFrame([*series, *([rows.positions("position")] if "position" in rows else [])])
+        frame = anonymous.with_stand_ins(pl.DataFrame(series)).drop("session_id", strict=False)
+        return frame.with_columns(pl.col("user_id").cast(pl.String))
 
     # Two impressions with one hash only wait for each other: they are grouped by their real keys.
-    key = pl.struct(_KEYS).hash().alias("_key")
+    key = pl.struct(pl.col(_KEYS).cast(pl.String)).hash().alias("_key")
     ends, origin = [], 1
     for number, block in enumerate(blocks()):
         ends.append(block.select(key.unique(), _end=pl.lit(number)))
@@ -111,8 +116,9 @@ def _from_table(file: Path, options: ReadOptions, context: Mapping[str, Kind]) -
         ):
             waiting[end].append(part)
         if number in waiting:
-            finished = pl.concat(waiting.pop(number), how="diagonal")
+            finished = stack(waiting.pop(number))
             position = [pl.col("position") - origin] if "position" in finished.columns else []
             lists = ["article_id", ROWS, *(["position"] if position else [])]
-            impressions = gather(finished.with_columns(position), _KEYS, lists, list(context), file)
-            yield impressions.rename({"article_id": "candidates"}).with_columns(pl.col("user_id").cast(pl.String))
+            finished, keys = with_showings(finished.with_columns(position), _KEYS)
+            impressions = gather(finished, keys, lists, list(context), file)
+            yield impressions.drop(SHOWING, strict=False).rename({"article_id": "candidates"})

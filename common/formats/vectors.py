@@ -8,8 +8,9 @@ import polars as pl
 from newsjax.common.errors import UserError
 from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular.files import LINE, first_line, suffix_of, text_blocks
+from newsjax.common.tabular.headers import plain_name
 from newsjax.common.tabular.rows import Rows
-from newsjax.common.tabular.table_files import parquet_columns, plain_name, read_table
+from newsjax.common.tabular.table_files import parquet_schema, read_table
 
 
 def read_vectors(file: Path, keys: pl.Series) -> tuple[np.ndarray, np.ndarray]:
@@ -39,20 +40,19 @@ def _checked(rows: Rows, vectors: pl.Series, width: int) -> pl.Series:
 
 
 def _from_parquet(file: Path, keys: pl.Series) -> tuple[pl.DataFrame, int]:
-    others = [name for name in parquet_columns(file) if plain_name(name) != "vector"]
+    schema = parquet_schema(file)
+    lists = [name for name, kind in schema.items() if isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric()]
+    others = [name for name in schema if name not in lists]
+    lists = [name for name in lists if plain_name(name) == "vector"] or lists
     ids = [name for name in others if plain_name(name) in ("id", "articleid")] or others
-    if len(ids) != 1 or len(others) == len(parquet_columns(file)):
-        raise UserError(f"{file} needs two columns: id (or article_id), and vector, a list of numbers.")
+    if len(ids) != 1 or len(lists) != 1:
+        raise UserError(f"{file} needs two columns: id (or article_id), and one list of numbers, such as vector.")
     frames, width = [], 0
-    for rows in read_table(file, ("key", "vector"), (), ReadOptions(columns={"key": ids[0]}), parquet_rows=50_000):
-        vectors = rows.frame["vector"]
-        if (
-            not isinstance(vectors.dtype, pl.List | pl.Array)
-            or not vectors.dtype.inner.is_numeric()
-            or not len(vectors)
-        ):
-            raise UserError(f"{file}: the column vector must hold lists of numbers, and at least one.")
-        vectors = vectors.cast(pl.List(pl.Float32))
+    options = ReadOptions(columns={"key": ids[0], "vector": lists[0]})
+    for rows in read_table(file, ("key", "vector"), (), options, parquet_rows=50_000):
+        if rows.frame.is_empty():
+            raise UserError(f"{file} holds no vectors.")
+        vectors = rows.frame["vector"].cast(pl.List(pl.Float32))
         width = width or vectors.list.len()[0] or 1
         frame = pl.DataFrame([rows.ids("key").cast(pl.String), _checked(rows, vectors, width)])
         frames.append(frame.filter(pl.col("key").is_in(keys.implode())))

@@ -20,7 +20,7 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
 
     Events with the same user, channel, item and time are one. It is in an impression if any copy is, held out if all
     are, has the longest reading time, and of other values the least that is not null. An article that is named but
-    not listed joins the catalogue with null attributes.
+    not listed joins the catalogue with null attributes. An event without a user gets a nameless user of its own.
     """
     events, articles = tables.events, tables.articles
     shown = NO_IMPRESSIONS if tables.impressions is None else tables.impressions
@@ -34,19 +34,26 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
     items, listed = _table(articles, "article_id", named, RESERVED, article_columns)
     del named
     user_columns = field_columns(tables.fields, "user")
-    users, profiled = _table(profiles, "user_id", [events["user_id"], shown["user_id"]], NOBODY + 1, user_columns)
+    nameless = events["user_id"].null_count()
+    active = [events["user_id"], shown["user_id"]]
+    users, profiled = _table(profiles, "user_id", active, NOBODY + 1 + nameless, user_columns)
     texts = sorted_ids([column(events, "text").filter(column(events, "article_id").is_null())])
 
-    def keys(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def keys(rows: pl.DataFrame, first_nameless: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         item = rows_of(column(rows, "article_id"), items["article_id"], PADDING)
         if len(texts):
             is_text = item == PADDING
             item[is_text] = len(items) + rows_of(column(rows, "text").filter(is_text), texts, 0)
-        return rows_of(rows["user_id"], users["user_id"], NOBODY), rows["timestamp"].cast(pl.Int64).to_numpy(), item
+        user, time = rows_of(rows["user_id"], users["user_id"], NOBODY), rows["timestamp"].cast(pl.Int64).to_numpy()
+        if rows["user_id"].has_nulls():
+            order = _nameless_rows(rows, item, context)
+            user[order] = first_nameless + np.arange(len(order))
+        return user, time, item
 
-    channels = {}
+    channels, first_nameless = {}, NOBODY + 1
     for name, rows in by_channel.items():
-        channels[name], copies = build_timeline(*keys(rows), len(users))
+        channels[name], copies = build_timeline(*keys(rows, first_nameless), len(users))
+        first_nameless += rows["user_id"].null_count()
         if name == target_channel:
             reads, first_reads = build_reads(rows, channels[name], copies, context)
         del copies
@@ -69,6 +76,11 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
         "events on unknown articles": on_unlisted,
     }
 
+    if profiled.any():
+        idle = profiled & np.all([np.diff(timeline.offsets) == 0 for timeline in channels.values()], 0)
+        idle[impressions.user] = False
+        counts |= {"profiles": int(profiled.sum()), "profiles without events": int(idle.sum())}
+
     on_page = impressions.page != PADDING
     if on_page.any():
         user, time, item = impressions.user[on_page], impressions.time[on_page], impressions.page[on_page]
@@ -76,6 +88,7 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
     log = Log(
         items=pl.concat([items, texts.to_frame("title")], how="diagonal", rechunk=True),
         articles_end=len(items),
+        listed=np.append(listed, np.zeros(len(texts), bool)),
         users=users,
         channels={name: channels[name] for name in sorted(channels, key=lambda name: (name != target_channel, name))},
         reads=reads,
@@ -86,6 +99,7 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
         feedback=tables.feedback,
         synthetic=tables.synthetic,
         counts=counts | {name: count + counts.get(name, 0) for name, count in tables.counts.items()},
+        notes=tables.notes,
         fingerprint="",
     )
     return replace(log, fingerprint=fingerprint(log))
@@ -93,7 +107,6 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
 
 def _check_keys(events: pl.DataFrame, shown: pl.DataFrame) -> None:
     blanks = {
-        "events have no user_id": events["user_id"].null_count(),
         "events have no timestamp": events["timestamp"].null_count(),
         "events have no article_id or text": (
             column(events, "article_id").is_null() & column(events, "text").is_null()
@@ -104,6 +117,14 @@ def _check_keys(events: pl.DataFrame, shown: pl.DataFrame) -> None:
     for fault, count in blanks.items():
         if count:
             raise UserError(f"{count:,} {fault}. Fill it in or remove those rows.")
+
+
+def _nameless_rows(events: pl.DataFrame, item: np.ndarray, context: ColumnTypes) -> np.ndarray:
+    """The rows without a user, in an order that their content decides."""
+    marks = dict.fromkeys(("in_impression", "held_out"), pl.Boolean())
+    details = {"timestamp": pl.Int64(), "read_seconds": pl.Float32(), **marks, **context}
+    content = conformed(events, details).with_columns(item=item).with_row_index().filter(events["user_id"].is_null())
+    return content.sort("item", *details)["index"].to_numpy()
 
 
 def _by_channel(events: pl.DataFrame, target: str) -> dict[str, pl.DataFrame]:
@@ -121,7 +142,8 @@ def _by_channel(events: pl.DataFrame, target: str) -> dict[str, pl.DataFrame]:
     if not article.count():
         raise UserError(
             f"The target channel `{target}` has no events on articles. Channels found: {', '.join(names) or 'none'}. "
-            "Set data.target_channel to the one whose clicks are to be predicted."
+            "Set data.target_channel to the one whose clicks are to be predicted, or data.columns.channel=none if "
+            "every event is a click."
         )
     if article.has_nulls():
         raise UserError(

@@ -1,6 +1,7 @@
 """What was known at a time: the one place that decides what a request may see."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,9 +10,11 @@ import numpy as np
 from newsjax.common.log.log import NOBODY, PAGES, Log, Timeline
 from newsjax.common.log.ragged import bisect, reversed_ends, row_numbers, spans
 from newsjax.common.log.requests import Requests
-from newsjax.common.log.splits import NEVER, Split, is_timed
+from newsjax.common.log.splits import DAY, NEVER, Split, is_timed
 
 SHOWN = "(shown)"  # stands for a channel where the candidates of logged impressions are meant
+# A list of articles may be this much newer than the events. A later publication is taken to be scheduled.
+LATEST_PUBLICATION = 3 * DAY
 
 
 class Past(NamedTuple):
@@ -39,6 +42,13 @@ class Clock:
         times = [timeline.time for timeline in self.log.channels.values()] + [self.log.impressions.time]
         first = min(int(time.min(where=is_timed(time), initial=NEVER)) for time in times)
         return (0, 0) if first == NEVER else (first, max(int(time.max(initial=first)) for time in times) + 1)
+
+    @cached_property
+    def present(self) -> int:
+        """When to recommend by default: the log's end, or just after an article that has been published since."""
+        end, published = self.span[1], self.log.items["published_at"].drop_nulls().to_numpy()
+        limit = min(end + LATEST_PUBLICATION, int(datetime.now(UTC).timestamp() * 1000))
+        return int(published.max(where=published <= limit, initial=end - 1)) + 1 if end else 0
 
     def horizon(self, channel: str, time: np.ndarray) -> np.ndarray:
         """Requests at `time` see the channel's events strictly before this."""
@@ -93,7 +103,12 @@ class Clock:
         return self._on_articles(timeline, row_numbers(timeline.offsets), timeline.item, timeline.time)
 
     def sightings(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Every publication, showing and reading of an article, as (item, time, the time from which it is known)."""
+        """Each publication, showing and read of a listed article, as (item, time, the time from which it is known)."""
+        for item, time, known in self._appearances():
+            listed = self.log.listed[item]
+            yield (item, time, known) if listed.all() else (item[listed], time[listed], known[listed])
+
+    def _appearances(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         published = self.log.items["published_at"]
         time = published.drop_nulls().to_numpy()
         yield published.is_not_null().arg_true().to_numpy().astype(np.int32), time, time + 1
@@ -105,7 +120,7 @@ class Clock:
     def first_known(self) -> np.ndarray:
         """For each item, the first request time that knows of it, or NEVER."""
         first = np.full(len(self.log.items), NEVER)
-        for item, _, known in self.sightings():
+        for item, _, known in self._appearances():
             np.minimum.at(first, item, known)
         return first
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from newsjax.common.formats import urls
+
 # Codes are looked up this many at a time, so that no second copy of the result is held.
 _BLOCK = 1 << 20
 
@@ -39,6 +41,17 @@ def rows_of(ids: pl.Series, keys: pl.Series, missing: int) -> np.ndarray:
     for start in range(0, len(ids), _BLOCK):
         found[start : start + _BLOCK] = lookup.gather(codes.slice(start, _BLOCK)).fill_null(missing).to_numpy()
     return found
+
+
+def article_rows(ids: pl.Series, items: pl.DataFrame, missing: int) -> np.ndarray:
+    """`rows_of` in `Log.items`, where a URL finds its article in any of its spellings."""
+    rows = rows_of(ids, items["article_id"], -1)
+    unmatched = ids.filter(rows < 0).cast(pl.String)
+    if len(pages := unmatched.filter(urls.is_url(unmatched)).unique()):
+        listed = unmatched.replace_strict(pages, urls.listed_ids(pages, items), default=None)
+        rows[rows < 0] = rows_of(listed, items["article_id"], -1)
+    rows[rows < 0] = missing
+    return rows
 
 
 def _distinct(ids: pl.Series) -> pl.Series:

@@ -65,16 +65,20 @@ class Log:
             events, sorted, as a title with a null id. It has every column of `Tables.articles`, null where the log
             lacks it, with article_id a String, and the `article.*` fields under those names.
         articles_end: the rows of `items` below this are not texts.
-        users: an all-null row (NOBODY), then every user sorted by user_id, with the `user.*` fields.
+        listed: for each item, whether the articles table has it. No other is drawn or recommended.
+        users: an all-null row (NOBODY), another for each anonymous event, then every user sorted by user_id, with
+            the `user.*` fields.
         channels: the target channel first, then the others by name.
         first_reads: each user's distinct articles in the target channel with the time of the first read, but sorted
             by item.
         counts: what reading met: duplicates, events on unknown articles and so on.
+        notes: what reading decided that the user should know.
         fingerprint: a hash of the content, the same for any format and row order.
     """
 
     items: pl.DataFrame
     articles_end: int
+    listed: np.ndarray
     users: pl.DataFrame
     channels: Mapping[str, Timeline]
     reads: Reads
@@ -85,6 +89,7 @@ class Log:
     feedback: str
     synthetic: bool
     counts: Mapping[str, int]
+    notes: list[str]
     fingerprint: str
 
     @property

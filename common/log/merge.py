@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from newsjax.common.formats.ebnerd import at_click_times
 from newsjax.common.log.columns import ARTICLE_COLUMNS, ColumnTypes, conformed, field_columns
 from newsjax.common.tabular.tables import Tables
 
@@ -13,12 +14,15 @@ def merge(data: Tables, extra: Tables) -> Tables:
 
     Events and impressions found in both are left to `build_log`, which counts each once.
     """
+    if data.format == extra.format == "ebnerd":
+        extra = replace(extra, events=at_click_times(extra.events, data.events))
     article_columns = {**ARTICLE_COLUMNS, **field_columns(data.fields, "article")}
     users = [frame for frame in (data.users, extra.users) if frame is not None]
     impressions = [frame for frame in (data.impressions, extra.impressions) if frame is not None]
     return replace(
         data,
         articles=_filled([data.articles, extra.articles], "article_id", article_columns),
+        notes=data.notes + extra.notes,
         users=_filled(users, "user_id", field_columns(data.fields, "user")) if users else None,
         events=_stacked([data.events, extra.events]),
         impressions=_stacked(impressions) if impressions else None,

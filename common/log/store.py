@@ -10,7 +10,7 @@ import polars as pl
 
 from newsjax.common.log.log import Impressions, Log, Reads, Timeline
 
-_PLAIN = ("articles_end", "fields", "format", "feedback", "synthetic", "counts", "fingerprint")
+_PLAIN = ("articles_end", "fields", "format", "feedback", "synthetic", "counts", "notes", "fingerprint")
 _RECORDS = {"reads": Reads, "first_reads": Timeline, "impressions": Impressions}
 
 
@@ -20,7 +20,7 @@ def save_log(log: Log, folder: Path) -> None:
     records = {f"channel{number}": timeline for number, timeline in enumerate(log.channels.values())}
     records |= {name: getattr(log, name) for name in _RECORDS}
     values = {f"{prefix}.{name}": value for prefix, record in records.items() for name, value in vars(record).items()}
-    for name, value in {"items": log.items, "users": log.users, **values}.items():
+    for name, value in {"items": log.items, "listed": log.listed, "users": log.users, **values}.items():
         if isinstance(value, pl.DataFrame):
             value.write_ipc(folder / f"{name}.arrow")
         else:
@@ -47,4 +47,6 @@ def load_log(folder: Path) -> Log:
     plain = json.loads((folder / "log.json").read_text())
     channels = {name: record(f"channel{number}", Timeline) for number, name in enumerate(plain.pop("channels"))}
     records = {name: record(name, kind) for name, kind in _RECORDS.items()}
-    return Log(items=frame("items"), users=frame("users"), channels=channels, **records, **plain)
+    return Log(
+        items=frame("items"), listed=array("listed"), users=frame("users"), channels=channels, **records, **plain
+    )

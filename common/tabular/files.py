@@ -1,7 +1,10 @@
-"""Text files as blocks of whole lines, so that memory stays flat and every message can name a line."""
+"""Finds and opens files. Text comes in blocks of whole lines, so that memory stays flat and messages name a line."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,24 +18,61 @@ from newsjax.common.errors import UserError
 BLOCK = 8_000_000  # characters
 # The column that holds each row's line in its file.
 LINE = "_line"
+_COMPRESSED = (".gz", ".zst")
 
 Blocks = Iterable[tuple[int, str]]
 
 
 def suffix_of(file: Path) -> str:
-    """The suffix in lower case, looking through `.gz`."""
-    return Path(file.name.lower().removesuffix(".gz")).suffix
+    """The suffix in lower case, looking through compression."""
+    return _uncompressed(file).suffix
+
+
+def stem_of(file: Path) -> str:
+    """The name in lower case, less compression and suffix: `events` for Events.csv.gz and for events.csv.zip."""
+    return re.sub(r"(\.[a-z]+)+$", "", file.name.lower())
+
+
+def _uncompressed(file: Path) -> Path:
+    name = Path(file.name.lower())
+    return name.with_suffix("") if name.suffix in _COMPRESSED else name
+
+
+def in_order(name: str) -> str:
+    """A key under which day_2 comes before day_10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
 def visible(folder: Path) -> list[Path]:
-    """A folder's entries by name, less hidden files, editors' locks and exporters' markers such as _SUCCESS."""
+    """A folder's entries in order, less hidden files, editors' locks and exporters' markers such as _SUCCESS."""
     with reading(folder):
-        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "_", "~")))
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "_", "~"))]
+    return sorted(entries, key=lambda entry: (in_order(entry.name), entry.name))
+
+
+def files_within(place: Path) -> list[Path]:
+    """The file, or a folder's files at any depth. All but a few are taken for data, as any may be a day of the log."""
+    if place.is_dir():
+        return [file for entry in visible(place) for file in files_within(entry)]
+    return [] if place.stem.lower() in ("readme", "desktop", "thumbs") else [place]
 
 
 def named(folder: Path, name: str) -> Path | None:
-    """The file `name` in `folder`, plain or gzipped, if it is there."""
-    return next((file for file in (folder / name, folder / f"{name}.gz") if os.path.isfile(file)), None)
+    """The file `name` in `folder`, plain or compressed, if it is there."""
+    return next((file for end in ("", *_COMPRESSED) if os.path.isfile(file := folder / f"{name}{end}")), None)
+
+
+@contextmanager
+def unpacked(archives: Sequence[Path]) -> Iterator[Path]:
+    """A temporary folder, in which each of these .zip files of one folder is a folder. Messages name the originals."""
+    with tempfile.TemporaryDirectory(prefix="newsjax-") as folder:
+        for archive in archives:
+            with reading(archive):
+                shutil.unpack_archive(archive, Path(folder, archive.name), "zip")
+        try:
+            yield Path(folder)
+        except UserError as error:
+            raise UserError(str(error).replace(folder, str(archives[0].parent))) from None
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """A block of a file's rows, whose columns are converted strictly: a bad value is refused with its line."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,25 @@ from newsjax.common.tabular.times import HOW_TO_WRITE, to_milliseconds
 MAX_CANDIDATES = 100_000
 MAX_FIELD = 1_000_000  # characters
 MAX_POSITION = 2**15 - 1
-# How databases, R, pandas and spreadsheets write a missing value. Titles, categories and keys may really read so.
-_MISSING = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "NaN", "nan", "NaT", "<NA>", "\\N"]
+
+
+def in_any_case(*words: str) -> list[str]:
+    return sorted({spelt for word in words for spelt in (word, word.lower(), word.upper(), word.capitalize())})
+
+
+# How databases, analytics, R, pandas and spreadsheets write a missing value. Titles and categories may really read so.
+_MISSING = in_any_case(
+    *("", "-", "NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "NULL", "(null)", "<null>", "\\N"),
+    *("None", "(none)", "nil", "undefined", "(not set)", "(not provided)"),
+)
+# What databases write for a date that was never set.
+_ZERO_DATE = r"^(0000-00-00|0001-01-01|1753-01-01|1899-12-3[01]|1900-01-01)"
+_YEAR_1900 = -2_208_900_000_000
+_LOSSY = "is a float that may have lost digits. Store ids as integers or text"
 _ITEM = pl.element().str.strip_chars().replace("", None)
-_FLAGS = {
-    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True),
-    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n"), False),
+FLAGS = {
+    **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "click", "clicked"), True),
+    **dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "impression", "shown"), False),
 }
 
 
@@ -55,7 +68,8 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
             types.setdefault(name, set()).add(dtype)
     mixed = [name for name, found in types.items() if len(found) > 1 and not all(t.is_integer() for t in found)]
     as_text = (pl.selectors.by_name(mixed, require_all=False) - pl.selectors.list()).cast(pl.String)
-    frames = [frame.with_columns(as_text.cast(pl.Categorical)) for frame in frames]
+    if mixed:
+        frames = [frame.with_columns(as_text.cast(pl.Categorical)) for frame in frames]
     return pl.concat(frames, how="diagonal_relaxed")
 
 
@@ -66,6 +80,8 @@ class Rows:
     file: Path
     frame: pl.DataFrame
     options: ReadOptions
+    order_of: Callable[[str], str] = lambda name: ""  # of day and month, as the rest of the table shows a column's
+    unread: Sequence[str] = ()  # the file's other columns
 
     def __contains__(self, name: str) -> bool:
         return name in self.frame.columns
@@ -76,7 +92,7 @@ class Rows:
             row = bad.arg_true()[0]
             value = self.frame[name].slice(row, 1).to_list()[0]
             shown = "" if value is None else f" {str(value)[:60]!r}"
-            unit = "row" if suffix_of(self.file) == ".parquet" else "line"
+            unit = "row" if suffix_of(self.file) in (".parquet", ".xlsx", ".json") else "line"
             raise UserError(f"{self.file}, {unit} {self.frame[LINE][row]}: {name}{shown} {why}.")
 
     def texts(self, name: str) -> pl.Series:
@@ -89,45 +105,50 @@ class Rows:
         text = self._trimmed(name)
         return text.set(text.is_in(_MISSING).fill_null(False), None)
 
-    def ids(self, name: str, *, required: bool = True) -> pl.Series:
-        """Parquet's integers and strings as they are; text files' ids as Categorical, which is far smaller."""
+    def ids(self, name: str, *, required: bool = True, blanks: Sequence[str] = ()) -> pl.Series:
+        """Parquet's integers and strings as such; text files' ids as Categorical, which is far smaller.
+
+        They are trimmed, and 12.0 is 12. Unless required, they are null where they read as NULL or one of `blanks`.
+        """
         values = self._scalars(name)
         if values.dtype.is_float():
             values = values.fill_nan(None)
             inexact = (values != values.round()) | (values.abs() > 2 ** (24 if values.dtype == pl.Float32 else 53))
-            self.refuse(inexact, name, "is a float that may have lost digits. Store ids as integers or text")
+            self.refuse(inexact, name, _LOSSY)
             values = values.cast(pl.Int64)
-        elif suffix_of(self.file) != ".parquet":
-            text = self._trimmed(name) if required else self.optional(name)
-            rounded = text.str.contains(r"^-?\d[.,]\d+[Ee]\+\d\d$")
-            self.refuse(rounded, name, "was rounded by a spreadsheet. Export the column again, as text")
-            values = text.cast(pl.Categorical)
         elif not values.dtype.is_integer():
-            values = values.cast(pl.String)
-            self._limit(values, name)
-            if (values == "").any():
-                values = values.replace("", None)
+            values = self._tidy_ids(values.cast(pl.String), [""] if required else [*_MISSING, *blanks])
+            if suffix_of(self.file) != ".parquet":
+                values = values.cast(pl.Categorical)
         if required:
             self.refuse(values.is_null(), name, "is empty. Fill it in, or remove the row")
         return values
 
-    def times(self, name: str, *, required: bool = True) -> pl.Series:
+    def times(self, name: str, *, required: bool = True, archival: bool = False) -> pl.Series:
+        """Unix milliseconds. A zero date is empty. Only `archival` times, as of publication, may be decades apart."""
         values = self._scalars(name)
-        if not (values.dtype.is_numeric() or values.dtype in (pl.Datetime, pl.Date)):
-            values = self.optional(name)
-        elif values.dtype.is_float():
+        if values.dtype.is_float():
             values = values.fill_nan(None)
-        if required:
-            self.refuse(values.is_null(), name, "is empty. Fill it in, or remove the row")
+        elif not (values.dtype.is_numeric() or values.dtype in (pl.Datetime, pl.Date)):
+            values = self.optional(name)
+            values = values.set(values.str.contains(_ZERO_DATE).fill_null(False), None)
         times = to_milliseconds(values, self.options).alias(name)
+        if times.null_count() > values.null_count() and (order := self.order_of(name)):
+            times = to_milliseconds(values, self.options, order).alias(name)
         self.refuse(
             times.is_null() & values.is_not_null(),
             name,
             f"is not a time that can be read one way only. {HOW_TO_WRITE}, or give its layout in data.time_format "
             "(such as %d/%m/%Y %H:%M, or %s for Unix time)",
         )
-        if required and (times > 10**12).any():
-            self.refuse(times < 10**11, name, "is before 1973, unlike the other times: it may be cut off")
+        if (times > 10**12).any() and (times < 10**11).any():
+            # Zero may have been written in any zone.
+            times = times.set(((times.abs() <= 14 * 3_600_000) & (times % 900_000 == 0)).fill_null(False), None)
+            times = times.set((times <= _YEAR_1900).fill_null(False), None)
+            if not archival:
+                self.refuse(times < 10**11, name, "is before 1973, unlike the other times: it may be cut off")
+        if required:
+            self.refuse(times.is_null(), name, "is empty. Fill it in, or remove the row")
         return times
 
     def numbers(self, name: str) -> pl.Series:
@@ -154,7 +175,7 @@ class Rows:
         if self.frame[name].dtype == pl.Boolean:
             return self.frame[name]
         text = self.optional(name)
-        flags = text.str.to_lowercase().replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+        flags = text.str.to_lowercase().replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
         self.refuse(flags.is_null() & text.is_not_null(), name, "is neither 1 nor 0 (or true or false)")
         return flags
 
@@ -186,13 +207,35 @@ class Rows:
 
     def field(self, name: str, kind: Kind) -> pl.Series:
         if kind == "univalent":
-            return self.texts(name).cast(pl.Categorical)
+            return self._categories(name)
         return self.numbers(name) if kind == "continuous" else self.lists(name)
 
     def check_candidates(self, candidates: pl.Series, name: str) -> None:
         sizes = candidates.list.len().fill_null(0)
         self.refuse(sizes == 0, name, "is empty. An impression needs a candidate")
         self.refuse(sizes > MAX_CANDIDATES, name, f"is past the limit of {MAX_CANDIDATES:,} in an impression")
+
+    def _tidy_ids(self, text: pl.Series, blanks: Sequence[str]) -> pl.Series:
+        self._limit(text, text.name)
+        if text.str.contains(r"(\s|[.,]00?|\+\d\d)$").any() or text.str.contains(r"^\s").any():  # most ids are tidy
+            text = text.str.strip_chars()
+            rounded = text.str.contains(r"^-?\d[.,]\d+[Ee]\+\d\d$")
+            self.refuse(rounded, text.name, "was rounded by a spreadsheet. Export the column again, as text")
+            self.refuse(text.str.contains(r"^-?(\d{17,}|9\d{15})\.0$"), text.name, _LOSSY)
+            text = text.str.replace(r"^(-?\d+)[.,]00?$", "$1")
+        blank = text.is_in(blanks).fill_null(False)
+        return text.set(blank, None) if blank.any() else text
+
+    def _categories(self, name: str) -> pl.Series:
+        """`texts` as Categorical. Most columns have few values, all tidy, so those are checked first."""
+        values = self._scalars(name)
+        if values.dtype == pl.String:
+            values = values.cast(pl.Categorical)
+            distinct = values.unique().cast(pl.String)
+            tidy = distinct.str.strip_chars().str.normalize("NFC").str.head(MAX_FIELD).replace("", None)
+            if tidy.equals(distinct):
+                return values
+        return self.texts(name).cast(pl.Categorical)
 
     def _scalars(self, name: str) -> pl.Series:
         values = self.frame[name]

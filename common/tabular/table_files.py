@@ -1,99 +1,135 @@
 """A table with named columns, in any of the file types that users bring."""
 
-import csv
+import functools
 import itertools
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import msgspec
 import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.read_options import ReadOptions
-from newsjax.common.tabular.files import LINE, json_lines, reading, split_rows, suffix_of, text_blocks
+from newsjax.common.tabular.files import (
+    LINE,
+    Blocks,
+    files_within,
+    json_lines,
+    reading,
+    split_rows,
+    suffix_of,
+    text_blocks,
+    unpacked,
+)
+from newsjax.common.tabular.headers import Columns
 from newsjax.common.tabular.rows import Rows
+from newsjax.common.tabular.times import date_orders
 
-SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
-HEADER_LINES = 50
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".zip")
 PARQUET_ROWS = 4_000_000
-
-
-def plain_name(name: str) -> str:
-    """What `User ID`, `userId` and `user_id` have in common."""
-    return re.sub(r"[\s_\-.\ufeff]+", "", name).casefold()
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 def read_table(
-    file: Path, required: Sequence[str], optional: Sequence[str], options: ReadOptions, parquet_rows: int = 0
+    file: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    options: ReadOptions,
+    parquet_rows: int = PARQUET_ROWS,
+    *,
+    folders: Sequence[str] = (),
+    order_of: Callable[[str], str] | None = None,
 ) -> Iterator[Rows]:
-    """Blocks of the file's rows, holding those of the columns that it has, under our names."""
-    suffix, columns = suffix_of(file), _Columns(file, required, optional, options)
-    if suffix == ".parquet":
-        frames = _parquet(file, columns, parquet_rows or PARQUET_ROWS)
-    elif suffix in (".jsonl", ".ndjson"):
-        frames = _json(file, columns, options.encoding)
-    elif suffix in SUFFIXES:
-        frames = _delimited(file, columns, options.encoding)
-    else:
-        raise UserError(f"{file} is not a table that can be read. Save it as .csv, .tsv, .jsonl or .parquet.")
-    return (Rows(file, frame, options) for frame in frames)
+    """Blocks of the file's rows, holding those of the columns that it has, under our names.
+
+    Args:
+        folders: those that hold the file within its table. One named like `channel=like` gives a column.
+        order_of: `shared_date_order` of the table's files, if it has others.
+    """
+    order_of = order_of or shared_date_order([file], options)
+    for member, name, inner in _members(file):
+        pairs = (folder.split("=", 1) for folder in (*folders, *inner) if "=" in folder)
+        columns = Columns(name, required, optional, options, {key: unquote(value) for key, value in pairs})
+        for frame in _frames(member, columns, options.encoding, parquet_rows):
+            constants = {
+                key: pl.lit(value, pl.String).replace(_NULL_FOLDER, None)
+                for key, value in columns.constants().items()
+                if key not in frame
+            }
+            yield Rows(name, frame.with_columns(**constants), options, order_of, columns.unread)
 
 
-def parquet_columns(file: Path) -> list[str]:
+def shared_date_order(files: Sequence[Path], options: ReadOptions) -> Callable[[str], str]:
+    """For a column, the one order of day and month that these files show, or "". They are read only when asked."""
+
+    @functools.cache
+    def order_of(name: str) -> str:
+        blocks = (rows for file in files for rows in read_table(file, (), (name,), options) if name in rows)
+        orders = {order for rows in blocks for order in date_orders(rows.optional(name))}
+        return orders.pop() if len(orders) == 1 else ""
+
+    return order_of
+
+
+def parquet_schema(file: Path) -> pl.Schema:
     with reading(file):
-        return pl.scan_parquet(file, glob=False).collect_schema().names()
+        return pl.scan_parquet(file, glob=False).collect_schema()
 
 
-class _Columns:
-    """Finds our columns among a file's."""
-
-    def __init__(self, file: Path, required: Sequence[str], optional: Sequence[str], options: ReadOptions):
-        self.file, self.required = file, required
-        taken = {plain_name(theirs) for theirs in options.columns.values()}
-        # A mapping may concern one table only, so our own name still serves where theirs is absent.
-        self.spellings = {
-            name: [*filter(None, [options.columns.get(name)]), *([] if plain_name(name) in taken else [name])]
-            for name in (*required, *optional)
-        }
-
-    def matches(self, header: Sequence[str]) -> dict[str, list[int]]:
-        plain, found = [plain_name(cell) for cell in header], {}
-        for name, spellings in self.spellings.items():
-            for spelling in reversed(spellings):
-                if places := [place for place, cell in enumerate(plain) if cell == plain_name(spelling)]:
-                    found[name] = places
-        return found
-
-    def places(self, header: Sequence[str]) -> dict[str, int]:
-        found = self.matches(header)
-        for name in self.required:
-            if name not in found:
-                raise UserError(
-                    f"{self.file} has no column {(self.spellings[name] or [name])[0]!r}; its columns are "
-                    f"{', '.join(map(repr, header))[:300] or 'none'}. Add it to the header, or give your name for it "
-                    f"in data.columns.{name}."
-                )
-        for name, places in found.items():
-            if len(places) > 1:
-                raise UserError(f"{self.file} has {len(places)} columns that read as {name!r}. Keep one of them.")
-        return {name: places[0] for name, places in found.items()}
+def _members(file: Path) -> Iterator[tuple[Path, Path, Sequence[str]]]:
+    """The file, or those that it holds if it is a .zip: where each lies, its name in messages, and its folders."""
+    if suffix_of(file) != ".zip":
+        yield file, file, ()
+        return
+    with unpacked([file]) as folder:
+        for member in files_within(folder):
+            inner = member.relative_to(folder)
+            yield member, file.parent / inner, inner.parts[1:-1]
 
 
-def _parquet(file: Path, columns: _Columns, rows: int) -> Iterator[pl.DataFrame]:
-    header = parquet_columns(file)
+def _frames(file: Path, columns: Columns, encoding: str, parquet_rows: int) -> Iterator[pl.DataFrame]:
+    suffix = suffix_of(file)
+    if suffix == ".parquet":
+        return _parquet(file, columns, parquet_rows)
+    if suffix == ".xlsx":
+        return _workbook(file, columns)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return _json(file, columns, encoding)
+    if suffix in (".csv", ".tsv"):
+        return _delimited(file, columns, text_blocks(file, encoding))
+    raise UserError(f"{file} is not a table that can be read. Save it as .csv, .tsv, .json, .jsonl, .parquet or .xlsx.")
+
+
+def _parquet(file: Path, columns: Columns, rows: int) -> Iterator[pl.DataFrame]:
+    places = columns.places(parquet_schema(file).names())
     scan = pl.scan_parquet(file, glob=False)
-    chosen = scan.select(**{name: pl.nth(place) for name, place in columns.places(header).items()})
+    chosen = scan.select(**{name: pl.nth(place) for name, place in places.items()})
     with reading(file):
         for start in range(0, scan.select(pl.len()).collect().item() or 1, rows):
             yield chosen.slice(start, rows).collect().with_row_index(LINE, start + 1)
 
 
-def _json(file: Path, columns: _Columns, encoding: str) -> Iterator[pl.DataFrame]:
-    decoder = msgspec.json.Decoder(dict[str, Any], float_hook=str)
-    for first, text in text_blocks(file, encoding):
-        lines, records = json_lines(file, first, text.split("\n"), decoder)
+def _workbook(file: Path, columns: Columns) -> Iterator[pl.DataFrame]:
+    """Every sheet that has the required columns. Cells go the way of text, since a sheet too may have a title."""
+    with reading(file):
+        sheets = pl.read_excel(
+            file.read_bytes(),
+            sheet_id=0,
+            has_header=False,
+            infer_schema_length=0,
+            drop_empty_rows=False,
+            raise_if_empty=False,
+        )
+    texts = [sheet.write_csv(include_header=False) for sheet in sheets.values() if len(sheet)]
+    tables = [text for text in texts if not columns.missing(columns.find_header(text)[2])]
+    for text in tables or texts[:1] or [""]:
+        yield from _delimited(file, columns, [(1, text)])
+
+
+def _json(file: Path, columns: Columns, encoding: str) -> Iterator[pl.DataFrame]:
+    for lines, records in _records(file, text_blocks(file, encoding)):
         if records:
             header = list(dict.fromkeys(itertools.chain.from_iterable(records)))
             cells = {
@@ -103,37 +139,32 @@ def _json(file: Path, columns: _Columns, encoding: str) -> Iterator[pl.DataFrame
             yield pl.DataFrame({**cells, LINE: lines})
 
 
+def _records(file: Path, blocks: Iterator[tuple[int, str]]) -> Iterator[tuple[list[int], list[dict]]]:
+    """The numbers and objects of JSON lines, or of one array."""
+    for first, text in blocks:
+        if first == 1 and text.lstrip().startswith("["):
+            whole = text + "".join(rest for _, rest in blocks)
+            with reading(file):
+                records = msgspec.json.Decoder(list[dict[str, Any]], float_hook=str).decode(whole)
+            yield list(range(1, len(records) + 1)), records
+        else:
+            yield json_lines(file, first, text.split("\n"), msgspec.json.Decoder(dict[str, Any], float_hook=str))
+
+
 def _cell(value: Any) -> str | None:
     """JSON values go the way of text, as one key may hold 7 in one line and "a7" in the next."""
     return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
-def _delimited(file: Path, columns: _Columns, encoding: str) -> Iterator[pl.DataFrame]:
-    blocks = text_blocks(file, encoding)
+def _delimited(file: Path, columns: Columns, blocks: Blocks) -> Iterator[pl.DataFrame]:
+    blocks = iter(blocks)
     _, text = next(blocks, (1, ""))
     if not text.strip():
         raise UserError(f"{file} is empty. It needs a header with {', '.join(columns.required)}.")
-    line, separator, header = _find_header(text.split("\n", HEADER_LINES)[:-1], columns)
+    line, separator, header = columns.find_header(text)
     places = columns.places(header)
     body = itertools.chain([(line + 1, text.split("\n", line)[line])], blocks)
     # Files joined end to end repeat their header.
-    repeated = pl.all_horizontal(pl.col(str(place)).eq_missing(header[place]) for place in places.values())
+    repeated = pl.all_horizontal(True, *(pl.col(str(place)).eq_missing(header[place]) for place in places.values()))
     for frame in split_rows(file, body, separator, len(header)):
         yield frame.filter(~repeated).select(LINE, **{name: str(place) for name, place in places.items()})
-
-
-def _find_header(lines: list[str], columns: _Columns) -> tuple[int, str, list[str]]:
-    """The first line, and its separator, with the most of the required columns."""
-
-    def merit(choice: tuple[int, str, list[str]]) -> tuple[int, int, int]:
-        line, _, header = choice
-        found = sum(name in columns.required for name in columns.matches(header))
-        return found, -line if found else 0, len(header)
-
-    choices = [
-        (number, separator, [cell.strip() for cell in cells])
-        for number, line in enumerate(lines, 1)
-        for separator in ",;\t|"
-        for cells in csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
-    ]
-    return max(choices, key=merit)

@@ -14,6 +14,8 @@ UNTIMED = -(2**62)
 UNTIMED_END = UNTIMED + 2**40
 # `user + ALIAS + suffix` is the same person with another published history (MIND gives one in each row).
 ALIAS = "\x1f"
+# `ANONYMOUS + key` is a visitor who is known only by a session or an impression.
+ANONYMOUS = "\x1e"
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,9 @@ class Tables:
     Attributes:
         articles: article_id, title, [abstract, category, subcategory, url: String; published_at: Int64; topics,
             entities (heaviest first), entity_types (aligned with entities): List(String)]. An id's last row wins.
-        events: every read, search and so on, the clicks of `impressions` included. user_id, timestamp: Int64,
-            article_id (null where there is a text), [text, channel (absent: the target), session_id,
-            read_seconds: Float32, in_impression: Boolean, held_out: Boolean].
+        events: every read, search and so on, the clicks of `impressions` included. user_id (null if anonymous),
+            timestamp: Int64, article_id (null where there is a text), [text, channel (absent: the target),
+            session_id, read_seconds: Float32, in_impression: Boolean, held_out: Boolean].
         impressions: a row each. impression_id, user_id, timestamp, candidates: List(id), [clicked: List(Boolean),
             null if unlabelled; position: List(Int16), from 0; truth: List(Float32), a simulator's click
             probabilities; page: the id of the article that it was shown on; held_out: Boolean].
@@ -37,6 +39,7 @@ class Tables:
             multivalent List(String).
         feedback: whether this format's scored period has its clicks hidden by default.
         counts: what reading met and left out, by a name fit to print.
+        notes: what reading decided that the user should know, in sentences.
 
     `held_out` marks the rows of a data set's own dev or validation part, which is our test.
     """
@@ -50,3 +53,4 @@ class Tables:
     feedback: Literal["live", "frozen"] = "live"
     synthetic: bool = False
     counts: Mapping[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)

@@ -14,23 +14,34 @@ _ISO = (
     r"(?i)^(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[T ]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)?"
     r" ?(?:(Z|UTC|GMT)|([+-])(\d\d)(?::?(\d\d))?)?$"
 )
-_DATES = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
+_SWAPPABLE = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
+_DATES = (*_SWAPPABLE, "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%a, %d %B %Y")
+_TIMES = ("%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z")
+_CLOCKS = ("", *(f"{comma} {time}" for comma in ("", ",") for time in _TIMES))
 _YEAR_2200 = 7_258_118_400_000
 
 
-def to_milliseconds(values: pl.Series, options: ReadOptions) -> pl.Series:
-    """Dates, numbers or texts as Int64, null where a value is no time or is ambiguous."""
+def to_milliseconds(values: pl.Series, options: ReadOptions, order: str = "") -> pl.Series:
+    """Dates, numbers or texts as Int64, null where a value is no time or is ambiguous. `order` is of `date_orders`."""
     if values.dtype in (pl.Datetime, pl.Date):
         return _from_datetimes(values, options.timezone)
     if values.dtype.is_numeric() and not options.time_format:
         return _from_numbers(values, options)
     text = values.cast(pl.String)
     times = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
-    for parse in (_from_format, _from_digits, _from_iso, _from_calendar):
+    for parse in (_from_format, _from_digits, _from_iso):
         if times.null_count() > text.null_count():
             times = times.fill_null(parse(text, options))
+    if times.null_count() > text.null_count() and not options.time_format:
+        times = times.fill_null(_from_calendar(text.set(times.is_not_null(), None), options, order))
     return times
+
+
+def date_orders(text: pl.Series) -> list[str]:
+    """What the dates with a number above 12 begin with: "%d" for a 14/03/2024, and "%m" for a 03/14/2024."""
+    day, other = r"(1[3-9]|2\d|3[01])", r"\d\d?"
+    patterns = {"%d": rf"^{day}[/-]{other}[/-]\d{{4}}", "%m": rf"^{other}[/-]{day}[/-]\d{{4}}"}
+    return [order for order, pattern in patterns.items() if text.str.contains(pattern).any()]
 
 
 def parse_time(text: str, options: ReadOptions, what: str) -> int:
@@ -39,7 +50,7 @@ def parse_time(text: str, options: ReadOptions, what: str) -> int:
     values = pl.Series([text])
     time = to_milliseconds(values, options)[0]
     if time is None and text.isdecimal():
-        time = to_milliseconds(values, replace(options, time_format="%Y%m%d" if len(text) == 8 else "%s"))[0]
+        time = to_milliseconds(values, replace(options, time_format="%s"))[0]
     if time is None:
         raise UserError(f"{what}={text!r} is not a time that can be read one way only. {HOW_TO_WRITE}.")
     return time
@@ -57,10 +68,17 @@ def _from_datetimes(values: pl.Series, timezone: str) -> pl.Series:
     if values.dtype == pl.Date:
         values = values.cast(pl.Datetime("ms"))
     if timezone != "UTC" and not getattr(values.dtype, "time_zone", None):
+
+        def local(clock: pl.Series) -> pl.Series:
+            return clock.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null").dt.epoch("ms")
+
         try:
-            values = values.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+            times = local(values)
         except pl.exceptions.PolarsError:
             raise UserError(f"data.timezone={timezone!r} is no time zone. Use a name such as Europe/Oslo.") from None
+        if times.null_count() > values.null_count():  # in the hour that clocks skip: from one that was not put forward
+            times = times.fill_null(local(values - timedelta(hours=2)) + 2 * 3_600_000)
+        return times
     return values.dt.epoch("ms")
 
 
@@ -82,17 +100,36 @@ def _from_numbers(values: pl.Series, options: ReadOptions) -> pl.Series:
         .otherwise(value // 10**6)
         .cast(pl.Int64, strict=False)
     )
-    # A column of nothing but such numbers holds a spreadsheet's day numbers, or dates such as 20240304.
-    dates = value.is_between(36_526, 55_000).all() | value.is_between(19_900_101, 20_991_231).all()
-    believable = (time.abs() < _YEAR_2200) & (~dates | pl.lit(options.time_format == "%s"))
-    return values.to_frame("value").select(pl.when(believable).then(time)).to_series()
+    if options.time_format == "%s":
+        return values.to_frame("value").select(pl.when(time.abs() < _YEAR_2200).then(time)).to_series()
+    # A column of nothing but such numbers holds a spreadsheet's day numbers.
+    believable = (time.abs() < _YEAR_2200) & ~value.is_between(36_526, 55_000).all()
+    return _with_compact_dates(
+        values.to_frame("value").select(pl.when(believable).then(time)).to_series(), values, options
+    )
+
+
+def _with_compact_dates(times: pl.Series, numbers: pl.Series, options: ReadOptions) -> pl.Series:
+    """Numbers such as 20240314 and 202403140900 are dates: as Unix time they would lie in the 1970s or after 2032."""
+    for digits in (8, 10, 12, 14, 17):
+        scale = 10 ** (digits - 4)
+        compact = numbers.is_between(1990 * scale, 2100 * scale).fill_null(False)
+        if compact.any():
+            text = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.pad_end(17, "0")
+            dates = _from_datetimes(text.str.to_datetime("%Y%m%d%H%M%S%3f", strict=False), options.timezone)
+            if digits > 10 or 2 * dates.filter(compact).count() > numbers.count():
+                times = dates.zip_with(compact, times)
+    return times
 
 
 def _from_format(text: pl.Series, options: ReadOptions) -> pl.Series:
     if options.time_format in ("", "%s"):
         return text.clear(len(text)).cast(pl.Int64)
+    layout = options.time_format
+    if "%H" in layout and "%M" not in layout:  # polars wants both or neither
+        text, layout = text + " 00", layout + " %M"
     try:
-        parsed = text.str.to_datetime(options.time_format, time_unit="us", strict=False)
+        parsed = text.str.to_datetime(layout, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
         raise UserError(f"data.time_format={options.time_format!r} is not a usable format: {reason}") from None
@@ -104,18 +141,24 @@ def _from_digits(text: pl.Series, options: ReadOptions) -> pl.Series:
     numbers = text.cast(pl.Int64, strict=False)
     if numbers.null_count() > text.null_count():
         # 1.7E+09 is left out: a spreadsheet has rounded it.
-        numbers = text.str.extract(r"^(-?\d+([.,]\d+)?)$").str.replace(",", ".").cast(pl.Float64, strict=False)
+        text = text.set(~text.str.contains(r"^-?\d+([.,]\d+)?$").fill_null(True), None)
+        numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return _from_numbers(numbers, options)
 
 
-def _from_calendar(text: pl.Series, options: ReadOptions) -> pl.Series:
+def _from_calendar(text: pl.Series, options: ReadOptions, order: str) -> pl.Series:
     """Dates with the year last, where the column as a whole can be read one way only, as one with a 14/03 can."""
-    layouts = [replace(options, time_format=date + clock) for date in _DATES for clock in _CLOCKS]
-    first = text.drop_nulls().head(0 if options.time_format else 1)
-    readings = [_from_format(text, one) for one in layouts if _from_format(first, one).count()]
-    fewest = min((one.null_count() for one in readings), default=0)
+    # Spreadsheets leave out the seconds, or the whole clock, where they are zero: one example of each shape finds them.
+    examples = text.filter(text.str.replace_all(r"\w+", "0").is_first_distinct()).drop_nulls().head(20)
+    readings, nothing = [], text.clear(len(text)).cast(pl.Int64)
+    for date in _DATES:
+        if not order or date.startswith(order) or date not in _SWAPPABLE:
+            layouts = [replace(options, time_format=date + clock) for clock in _CLOCKS]
+            found = [_from_format(text, one) for one in layouts if _from_format(examples, one).count()]
+            readings.append(pl.select(pl.coalesce(nothing, *found)).to_series())
+    fewest = min(one.null_count() for one in readings)
     best = [one for one in readings if one.null_count() == fewest]
-    return best[0] if best and all(map(best[0].equals, best)) else text.clear(len(text)).cast(pl.Int64)
+    return best[0] if all(map(best[0].equals, best)) else nothing
 
 
 def _from_iso(text: pl.Series, options: ReadOptions) -> pl.Series:

@@ -1,6 +1,8 @@
 """Small invented logs in each published format."""
 
+import io
 import json
+import zipfile
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -29,6 +31,34 @@ def refused(match):
 
 def json_lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def zipped(files):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return packed.getvalue()
+
+
+def workbook(*sheets):
+    """The least that makes an .xlsx file of these lists of rows."""
+
+    def cell(value):
+        return f'<c t="inlineStr"><is><t>{value}</t></is></c>' if isinstance(value, str) else f"<c><v>{value}</v></c>"
+
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    files, names, links = {}, "", ""
+    for number, rows in enumerate(sheets, 1):
+        cells = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+        files[f"xl/worksheets/{number}.xml"] = f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
+        names += f'<sheet name="S{number}" sheetId="{number}" r:id="r{number}"/>'
+        links += f'<Relationship Id="r{number}" Type="{kind}/worksheet" Target="worksheets/{number}.xml"/>'
+    root = f'<Relationship Id="r" Type="{kind}/officeDocument" Target="xl/workbook.xml"/>'
+    files["_rels/.rels"] = f"<Relationships>{root}</Relationships>"
+    files["xl/workbook.xml"] = f'<workbook xmlns:r="{kind}"><sheets>{names}</sheets></workbook>'
+    files["xl/_rels/workbook.xml.rels"] = f"<Relationships>{links}</Relationships>"
+    return zipped(files)
 
 
 def entities(*pairs):
@@ -60,17 +90,23 @@ def after(*seconds):
 
 
 def behaviors(ids, seconds, shown, clicked=None):
+    """Without `clicked`, as the hidden test has them: no page, nothing of the future, and id 0 beyond accuracy."""
     size = len(ids)
-    return {
-        "impression_id": ids,
-        "user_id": [5] * size,
+    columns = {
+        "impression_id": pl.Series(ids, dtype=pl.UInt32),
+        "user_id": pl.Series([5] * size, dtype=pl.UInt32),
         "impression_time": after(*seconds),
-        "article_id": [1, *[None] * (size - 1)],
-        "article_ids_inview": shown,
-        **({"article_ids_clicked": clicked} if clicked else {}),
-        **{name: [99.0] * size for name in ("read_time", "next_read_time", "scroll_percentage")},
-        "device_type": [2] * size,
-        "age": [40] * size,
+        "article_ids_inview": pl.Series(shown, dtype=pl.List(pl.Int32)),
+        **{name: [99.0] * size for name in ("read_time", "scroll_percentage")},
+        "device_type": pl.Series([2] * size, dtype=pl.Int8),
+        "age": pl.Series([40] * size, dtype=pl.Int8),
+    }
+    if not clicked:
+        return columns | {"is_beyond_accuracy": [each == 0 for each in ids]}
+    return columns | {
+        "article_id": pl.Series([1, *[None] * (size - 1)], dtype=pl.Int32),
+        "article_ids_clicked": pl.Series(clicked, dtype=pl.List(pl.Int32)),
+        **{name: [99.0] * size for name in ("next_read_time", "next_scroll_percentage")},
     }
 
 
@@ -102,4 +138,10 @@ EBNERD = {
     "validation/history.parquet": history([1, 2, 2], [-50, 22, 600]),
     "test/behaviors.parquet": behaviors([0, 0], [20_000, 20_000], [[1, 2], [3, 2, 1]]),
     "test/history.parquet": history([2, 3], [22, 9010]),
+}
+# The hidden test as it is downloaded, apart from the rest.
+EBNERD_TESTSET = {
+    "articles.parquet": EBNERD["articles.parquet"],
+    "test/behaviors.parquet": behaviors([12, 0, 0], [20_000, 30_000, 30_000], [[1, 2], [3, 2, 1], [3, 2, 1]]),
+    "test/history.parquet": history([1, 2, 2, 3, 1], [-50, 22, 600, 9010, 15_000]),
 }

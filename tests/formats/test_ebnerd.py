@@ -1,7 +1,10 @@
+import pytest
+
 from newsjax.common.formats import registry, request_files
 from newsjax.common.log.build import build_log
+from newsjax.common.log.merge import merge
 from newsjax.common.read_options import ReadOptions
-from tests.formats.fixtures import EBNERD, MS0, behaviors, refused, write
+from tests.formats.fixtures import EBNERD, EBNERD_TESTSET, MS0, behaviors, refused, write
 
 
 def test_articles_impressions_and_fields_with_nothing_of_the_future(tmp_path):
@@ -26,9 +29,15 @@ def test_a_click_that_a_later_history_repeats_counts_once_and_a_second_read_stay
     assert log.reads.held_out.tolist() == [False, False, True, True]
 
 
-def test_the_test_history_falls_on_the_clicks_of_earlier_parts(tmp_path):
-    added = request_files.read_companions(write(tmp_path, EBNERD) / "test/behaviors.parquet", ReadOptions())
-    assert added.events["timestamp"].to_list() == [MS0, MS0 + 9_000_000]
+@pytest.mark.parametrize("folder", ["log", "testset"])
+def test_the_hidden_test_adds_no_click_twice_and_no_row_that_nobody_saw(tmp_path, folder):
+    tables = registry.read(write(tmp_path / "log", EBNERD), ReadOptions())
+    file = write(tmp_path / folder, EBNERD_TESTSET) / "test/behaviors.parquet"
+    log = build_log(merge(tables, request_files.read_companions(file, ReadOptions())))
+    assert ((log.clicks.time - MS0) // 1000).tolist() == [-50, 0, 600, 9000, 15_000]
+    assert ((log.impressions.time - MS0) // 1000).tolist() == [0, 9000, 20_000]
+    (asked,) = request_files.read_requests(file, ReadOptions(), {})
+    assert asked["impression_id"].to_list() == [12, 0, 0]
 
 
 def test_a_click_outside_the_view_is_counted(tmp_path):

@@ -1,10 +1,14 @@
+import random
+
+import polars as pl
 import pytest
 
-from newsjax.common.formats import registry
+from newsjax.common.formats import registry, request_files
+from newsjax.common.log.build import build_log
 from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular import files
 from newsjax.common.tabular.tables import ALIAS, UNTIMED, UNTIMED_END
-from tests.formats.fixtures import MIND, NEWS, refused, write
+from tests.formats.fixtures import MIND, NEWS, refused, write, zipped
 
 
 def read(folder, contents):
@@ -83,3 +87,46 @@ def test_four_column_dialects(tmp_path, row, expected):
 def test_a_cut_off_file_is_refused(tmp_path, name, text, message):
     with refused(message):
         read(tmp_path, MIND | {f"train/{name}": text})
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_a_copy_saved_with_headers_is_the_same_log(tmp_path, indexed):
+    def headed(name, text):
+        header = "id category subcategory title abstract url title_entities abstract_entities"
+        header = header if "news" in name else "impression_id user_id time history impressions"
+        lines = [header.replace(" ", "\t"), *text.splitlines()]
+        return "".join(f"{number or ''}\t{line}\n" if indexed else f"{line}\n" for number, line in enumerate(lines))
+
+    plain = read(tmp_path / "plain", MIND)
+    saved = read(tmp_path / "saved", {name: headed(name, text) for name, text in MIND.items()})
+    assert build_log(saved).fingerprint == build_log(plain).fingerprint
+    (asked,) = request_files.read_requests(tmp_path / "saved/test/behaviors.tsv", ReadOptions(), {})
+    assert asked["candidates"].to_list() == [["N5", "N1", "N2"], ["N2"]]
+
+
+@pytest.mark.parametrize("inside", ["", "MINDsmall_{}/"])
+def test_the_downloaded_zips_are_the_same_log(tmp_path, inside):
+    zips = {
+        f"MINDsmall_{part}.zip": zipped(
+            {inside.format(part) + name: MIND[f"{part}/{name}"] for name in ("news.tsv", "behaviors.tsv")}
+        )
+        for part in ("train", "dev")
+    }
+    assert build_log(read(tmp_path / "zips", zips)).fingerprint == build_log(read(tmp_path / "plain", MIND)).fingerprint
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_histories_that_hold_their_own_clicks_tell_nothing_of_the_labels(tmp_path, labelled):
+    rng, rows = random.Random(0), []
+    for user in range(30):
+        earlier, lists = rng.sample(range(40), 5), [rng.sample(range(40), 4) for _ in range(2)]
+        history = " ".join(f"N{n}" for n in ("old", *earlier, *(shown[0] for shown in lists)))
+        for shown in lists:
+            candidates = " ".join(f"N{n}-{int(n == shown[0])}" if labelled else f"N{n}" for n in shown)
+            rows.append(f"{len(rows)}\tU{user}\t11/9/2019 6:42:51 PM\t{history}\t{candidates}\n")
+    tables = read(tmp_path, {"behaviors.tsv": "".join(rows), "news.tsv": NEWS})
+    for history, shown in zip(histories(tables), tables.impressions["candidates"], strict=True):
+        assert history[0] == "Nold" and not set(history) & set(shown)
+    assert "hold their own rows' clicks" in tables.notes[0]
+    asked = pl.concat(request_files.read_requests(tmp_path / "behaviors.tsv", ReadOptions(), {}))
+    assert asked["user_id"].to_list() == tables.impressions["user_id"].to_list()

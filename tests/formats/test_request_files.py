@@ -3,6 +3,7 @@ import pytest
 
 from newsjax.common.formats import registry, request_files
 from newsjax.common.read_options import ReadOptions
+from newsjax.common.tabular.tables import ANONYMOUS
 from tests.formats.fixtures import EBNERD, MIND, refused, write
 
 TABLE = "impression_id,user_id,timestamp,article_id,position,device,clicked\n"
@@ -39,10 +40,10 @@ def test_companions_hold_no_label(tmp_path, files, name):
     assert set(request_files.companion_sources(tmp_path / name)) >= {tmp_path / f for f in files if f[:3] == name[:3]}
 
 
-@pytest.mark.parametrize(("files", "name"), [(MIND, "test/behaviors.tsv"), (EBNERD, "test/behaviors.parquet")])
+@pytest.mark.parametrize(("files", "name"), [(MIND, "test/behaviors.tsv"), (EBNERD, "validation/behaviors.parquet")])
 def test_missing_companions_are_reported(tmp_path, caplog, files, name):
     added = request_files.read_companions(write(tmp_path, {name: files[name]}) / name, ReadOptions())
-    assert (len(added.articles), len(added.impressions)) == (0, 2)
+    assert (len(added.articles), added.impressions["candidates"].list.len()[0]) == (0, 3 if files is MIND else 2)
     assert "beside it" in caplog.text
 
 
@@ -64,3 +65,17 @@ def test_bad_requests_are_refused(tmp_path):
     for name in ("one.csv", "dev/behaviors.tsv"):
         with refused("no column 'city'"):
             read(tmp_path / name, {"context.city": "univalent"})
+
+
+def test_an_id_that_is_used_again_later_is_another_request(tmp_path):
+    rows = "1,u,100,a,1,,\n1,u,86500,a,1,,\n1,u,101,b,2,,\n1,u,86500,c,2,,\n"
+    chunk = read(write(tmp_path, {"r.csv": TABLE + rows}) / "r.csv")
+    assert chunk.select("timestamp", "candidates", request_files.ROWS).rows() == [
+        (100_000, ["a", "b"], [0, 2]),
+        (86_500_000, ["a", "c"], [1, 3]),
+    ]
+
+
+def test_an_anonymous_request_has_its_sessions_key_or_none(tmp_path):
+    text = "impression_id,user_id,timestamp,article_id,session_id\n1,NULL,5,a,s\n2,,5,a,\n3,7.0,5,a,s\n"
+    assert read(write(tmp_path, {"r.csv": text}) / "r.csv")["user_id"].to_list() == [f"{ANONYMOUS}s", None, "7"]

@@ -35,8 +35,9 @@ def test_no_match_keeps_the_width(tmp_path):
     assert (found.shape, vectors.shape) == ((0,), (0, 2))
 
 
-def test_parquet_ids_match_their_digits(tmp_path):
-    table = {"article_id": [7, 8], "title": ["a", "b"], "vector": [[1.0, 2.0], [3.0, 4.0]]}
+@pytest.mark.parametrize("name", ["vector", "contrastive_vector", "google-bert/bert-base-multilingual-cased"])
+def test_parquet_ids_match_their_digits_whatever_the_vectors_are_called(tmp_path, name):
+    table = {"article_id": [7, 8], "title": ["a", "b"], name: [[1.0, 2.0], [3.0, 4.0]]}
     found, vectors = read(tmp_path, "a.parquet", table, pl.Series(["007", "8", "7"]))
     assert (found.tolist(), vectors.tolist()) == ([1, 2], [[3, 4], [1, 2]])
 
@@ -49,7 +50,7 @@ def test_parquet_ids_match_their_digits(tmp_path):
         ("a.txt", "3 2\nthe 1 2\n", "announces 3 vectors"),
         ("a.txt", "", "does not begin with a key"),
         ("a.bin", b"1 2\nthe \xff", "is binary"),
-        ("a.parquet", {"id": ["a"], "embedding": [[1.0]]}, "needs two columns"),
+        ("a.parquet", {"id": ["a"], "one": [[1.0]], "other": [[1.0]]}, "needs two columns"),
         ("a.parquet", {"id": ["a", "b"], "vector": [[1.0], [1.0, 2.0]]}, "row 2: key 'b'"),
     ],
 )

@@ -11,6 +11,7 @@ from newsjax.common.log import impressions
 from newsjax.common.log.build import build_log
 from newsjax.common.log.log import PAGES
 from newsjax.common.log.merge import merge
+from newsjax.common.log.people import reader_keys
 from newsjax.common.log.ragged import row_numbers
 from newsjax.common.log.store import load_log, save_log
 from newsjax.common.tabular.tables import UNTIMED, Tables
@@ -182,6 +183,18 @@ def test_order_types_repeats_and_saving_change_nothing(seed, tmp_path):
     assert not load_log(tmp_path).clicks.item.flags.writeable
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_each_anonymous_event_has_a_user_of_its_own_in_any_order(seed):
+    tables = random_tables(seed)
+    tables = replace(tables, events=tables.events.with_columns(pl.col("user_id").replace(10, None)))
+    log, count = build_log(tables), tables.events["user_id"].null_count()
+    sizes = sum(np.diff(timeline.offsets) for timeline in log.channels.values())
+    assert sizes[log.users["user_id"].is_null()].tolist() == [0, *[1] * count]
+    assert reader_keys(log).to_list() == ["1", "10", "2", "3"]
+    assert reader_keys(log, "2").to_list() == ["2"]
+    assert contents(build_log(disguised(tables, seed))) == contents(log)
+
+
 def test_the_catalogue_and_users():
     events = {"timestamp": [1, 2, 3], "article_id": ["10", "x", None], "text": [None, None, "q"]}
     articles = {"article_id": [9, 10, 9], "title": ["Old", "Ten", "New"], "article.size": [1, 2, 3]}
@@ -193,6 +206,7 @@ def test_the_catalogue_and_users():
         *[("10", "Ten", 2.0), ("9", "New", 3.0), ("x", None, None), (None, "q", None)],
     ]
     assert log.articles_end == 5
+    assert log.listed.tolist() == [False, False, True, True, False, False]
     assert log.items.schema["entities"] == pl.List(pl.String)
     assert log.users.rows() == [(None, None), ("u", None), ("v", "Bergen")]
     assert log.reads.session_depth.tolist() == [0, 1]
@@ -217,7 +231,6 @@ def test_the_fingerprint_is_fixed_and_sees_every_change():
         ({"article_id": ["a", None], "text": [None, "q"]}, "channel of their own"),
         ({"article_id": ["A", "B"]}, "'A', 'B', but articles 'a', 'b'"),
         ({"article_id": ["a", None]}, "no article_id or text"),
-        ({"user_id": ["u", None]}, "no user_id"),
         ({"timestamp": [1, None]}, "no timestamp"),
         ({"channel": ["news", PAGES]}, "Rename it"),
     ],

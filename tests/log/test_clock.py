@@ -131,3 +131,16 @@ def test_recent_popularity_draws_from_the_latest_reads_before_the_request():
     log = log_of([("u", f"a{i}", START + i) for i in range(9)])
     drawn = PopularPool(clock_of(log), DAY, 3).draw(np.array([START + 7]), np.linspace(0, 0.99, 30)[None])
     assert set(names(log, drawn)) == {"a4", "a5", "a6"}
+
+
+def test_an_unlisted_article_is_in_histories_but_is_never_sighted():
+    log = log_of([("u", "a", START), ("u", "gone", START + 1)], pl.DataFrame({"article_id": ["a"]}))
+    clock = clock_of(log)
+    assert names(log, np.concatenate([item for item, _, _ in clock.sightings()])) == ["a"]
+    assert names(log, clock.past("news", asking(1, START + 2)).newest_first(2)) == ["gone", "a"]
+
+
+@pytest.mark.parametrize(("later", "expected"), [(-HOUR, 0), (HOUR, HOUR), (30 * DAY, 0)])
+def test_the_present_takes_in_what_was_published_after_the_last_click_unless_it_is_far_off(later, expected):
+    articles = pl.DataFrame({"article_id": ["a", "new"], "published_at": [None, START + later]})
+    assert clock_of(log_of([("u", "a", START)], articles)).present == START + expected + 1

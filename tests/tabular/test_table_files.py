@@ -1,18 +1,21 @@
 import csv
 import gzip
 import io
+import json
 import random
 
 import pytest
+from xopen import xopen
 
 from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular import files
 from newsjax.common.tabular.rows import MAX_FIELD
 from newsjax.common.tabular.table_files import read_table
-from tests.formats.fixtures import refused, write
+from tests.formats.fixtures import json_lines, refused, workbook, write, zipped
 
 CLEAN = 'article_id,title\n007,"Blåbær, og ""sånt"""\n7,NA\n'
 ROWS = [("007", 'Blåbær, og "sånt"'), ("7", "NA")]
+ARRAY = json.dumps([{"article_id": key, "title": title} for key, title in ROWS], indent=2)
 
 
 def read(folder, content, name="a.csv", **options):
@@ -35,11 +38,32 @@ def read(folder, content, name="a.csv", **options):
         ("a.csv", 'articleId,title\n"007", "Blåbær, og ""sånt""",\n"7","NA",\n'),
         ("a.tsv", 'title\tarticle_id\nBlåbær, og "sånt"\t007\nNA\t7\n'),
         ("a.jsonl", '{"article_id": "007", "title": "Blåbær, og \\"sånt\\""}\n\n{"title": "NA", "article_id": 7}\n'),
+        ("a.json", ARRAY),
+        ("a.json", json_lines(*json.loads(ARRAY))),
+        ("a.csv.zip", zipped({"export/a.csv": CLEAN, "__MACOSX/._a.csv": "x", "README.txt": "x"})),
+        (
+            "a.xlsx",
+            workbook(
+                [["About"]], [["Export"], [], ["Article ID", "Title"], ROWS[0]], [["article_id", "title"], [7, "NA"]]
+            ),
+        ),
+        ("a.csv", CLEAN.replace("\n7,", "\n7.0,")),
+        ("a.parquet", {"article_id": [" 007", "7.0\t"], "title": ['Blåbær, og "sånt"', "NA"]}),
         ("a[1].parquet", {"Article_ID": ["007", "7"], "title": ['Blåbær, og "sånt"', "NA"]}),
     ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 14 else "",
 )
 def test_a_file_as_people_save_it_gives_the_clean_rows(tmp_path, name, content):
     assert read(tmp_path, content, name) == ROWS
+
+
+def test_zstandard_is_read_whole_or_refused(tmp_path):
+    with xopen(tmp_path / "whole.zst", "wb", threads=0) as stream:
+        stream.write(CLEAN.encode())
+    packed = (tmp_path / "whole.zst").read_bytes()
+    assert read(tmp_path, packed, "a.csv.zst") == ROWS
+    with refused("a.csv.zst is cut off"):
+        read(tmp_path, packed[:-6], "a.csv.zst")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -107,7 +131,14 @@ def test_a_broken_row_is_refused_with_its_line(tmp_path, monkeypatch, block, row
         ("a.jsonl", '{"x": ' + "[" * 100_000, "line 1 is broken"),
         ("a.csv", "article_id,title\n1," + "x" * (MAX_FIELD + 1), "line 2: title .* past the limit"),
         ("a.csv", 'article_id,title\n1,",' + "x" * MAX_FIELD + '"', "line 2: title .* past the limit"),
-        ("a.xlsx", "PK", "Save it as .csv"),
+        ("a.xls", "", "Save it as .csv"),
+        ("a.xlsx", "PK", "a.xlsx is cut off or damaged"),
+        ("a.zip", zipped({"a.csv": CLEAN})[:-30], "a.zip is cut off or damaged"),
+        ("a.zip", zipped({"in/b.csv": CLEAN + "9\n"}), "a.zip/in/b.csv, line 4 has 1 fields"),
+        ("a.zip", zipped({"b.csv": CLEAN + ",x\n"}), "a.zip/b.csv, line 4: article_id is empty"),
+        ("a.json", ARRAY[:-5], "a.json is cut off or damaged"),
+        ("a.json", "[1, 2]", "Expected `object`"),
+        ("a.csv", "article_id,title\n12345678901234568.0,a\n", "line 2: article_id .* lost digits"),
     ],
     ids=lambda value: str(value)[:20],
 )

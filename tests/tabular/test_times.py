@@ -1,5 +1,6 @@
 import random
 from datetime import datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
@@ -33,9 +34,36 @@ def test_an_ambiguous_time_is_refused(text):
         parse_time(text, ReadOptions(), "data.test_start")
 
 
-@pytest.mark.parametrize("values", [[45355.43], [20240304], [20240304101500]])
-def test_numbers_that_are_dates_do_not_pass_for_unix_time(values):
-    assert to_milliseconds(pl.Series(values), ReadOptions()).to_list() == [None]
+def test_a_spreadsheets_day_numbers_do_not_pass_for_unix_time():
+    assert to_milliseconds(pl.Series([45355.43]), ReadOptions()).to_list() == [None]
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+@pytest.mark.parametrize(
+    ("number", "expected"),
+    [
+        (20240304, MS - 615 * 60_000),
+        (2024030410, MS - 15 * 60_000),
+        (202403041015, MS),
+        (20240304101500, MS),
+        (20240304101500250, MS + 250),
+        (202413041015, None),
+    ],
+)
+def test_dates_written_as_digits_are_dates(number, expected, dtype):
+    assert to_milliseconds(pl.Series([number]).cast(dtype), ReadOptions()).to_list() == [expected]
+
+
+def test_a_declared_layout_decides_what_digits_mean():
+    assert parse_time("2024030410", ReadOptions(time_format="%s"), "--at") == 2_024_030_410_000
+    assert parse_time("0403202410", ReadOptions(time_format="%d%m%Y%H"), "--at") == MS - 15 * 60_000
+
+
+@pytest.mark.parametrize("zone", ["Europe/Oslo", "America/New_York", "Australia/Lord_Howe"])
+def test_the_hours_when_clocks_change_agree_with_python(zone):
+    clocks = [datetime(2024, 1, 1) + timedelta(minutes=45 * step) for step in range(366 * 32)]
+    expected = [clock.replace(tzinfo=ZoneInfo(zone)).timestamp() * 1000 for clock in clocks]
+    assert to_milliseconds(pl.Series(clocks), ReadOptions(timezone=zone)).to_list() == expected
 
 
 def test_a_format_and_a_zone_settle_a_time():
@@ -67,6 +95,8 @@ def test_random_times_agree_with_python():
     [
         ("03/04/2024 20:05", "14/04/2024 09:00"),
         ("4/3/2024 8:05:00 PM", "4/14/2024 9:00:00 AM"),
+        ("03/04/2024, 20:05:00", "14/04/2024 9:00"),
+        ("Wed, 03 Apr 2024 22:05:00 +0200", "Sun, 14 Apr 2024 09:00:00 +0000"),
         ("03.04.2024 20:05:00", "14.04.2024 09:00:00"),
         ("3 Apr 2024 20:05", "14 April 2024 09:00"),
         ("Apr 3, 2024 8:05 PM", "Apr 14, 2024 9:00 AM"),

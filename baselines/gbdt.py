@@ -8,7 +8,7 @@ from etils import epath
 
 from newsjax.common.batches.targets import Targets
 from newsjax.common.checks import FRACTION, Positive, Size, whole
-from newsjax.common.errors import UserError
+from newsjax.common.errors import LOG, UserError
 from newsjax.common.evaluation.metrics import per_impression
 from newsjax.common.features.features import Features
 from newsjax.common.features.schema import Needs
@@ -17,9 +17,12 @@ from newsjax.common.log.requests import Requests, concatenate
 from newsjax.common.log.splits import NEVER, TRAIN, VALID
 from newsjax.common.modeling.fields import ID_FIELDS, NOT_DFM_FIELDS
 from newsjax.common.modeling.scorer import Estimator, Scorer
+from newsjax.common.recommending.candidates import Candidates
+from newsjax.common.recommending.pool_test import pool_requests
 
 _SIGNALS = "candidate.signals"
 _AT_ONCE = 20_000  # candidates
+_SHARING = 64  # clicks that draw their negatives with the same random numbers
 _LONGEST = 10_000  # candidates in a query, for LightGBM's ranking objective
 
 
@@ -30,8 +33,8 @@ class GBDT(Estimator):
     Attributes:
         signals: adds `candidate.signals`.
         objective: `binary` or `lambdarank`, whose scores are uncalibrated.
-        trees: the most. Validation's group AUC chooses how many are kept.
-        requests: the most that it trains on, drawn at random. Each has evaluation's kind of negatives.
+        trees: the most. Validation chooses how many are kept.
+        requests: the most that it trains on, drawn at random. Drawn negatives are as many as evaluation's.
     """
 
     signals: bool
@@ -48,35 +51,47 @@ class GBDT(Estimator):
         left_out = {*NOT_DFM_FIELDS, "user.user_id", "candidate.position"} - {_SIGNALS if self.signals else ""}
         return Needs(tuple(one.name for one in self.schema.fields if one.name not in left_out), self.schema.channels)
 
+    def learns_rates(self) -> bool:
+        return self.objective == "binary"
+
     def fit(self, targets: Targets, folder: epath.Path, seed: int) -> int:
-        lightgbm = _lightgbm()
-        rows = targets.evaluation_rows(TRAIN)
-        if not len(rows):
-            raise targets.empty_part(TRAIN)
-        training = _labelled(targets, np.sort(np.random.default_rng(seed).permutation(rows)[: self.requests]))
+        lightgbm, features = _lightgbm(), targets.features
+        training = self._training_requests(targets, np.random.default_rng(seed))
         groups = np.diff(np.union1d(training.offsets, np.arange(0, training.offsets[-1], _LONGEST)))
-        table, categorical = columns_of(targets.features, training)
-        samples = lightgbm.Dataset(table, training.columns["label"], group=groups, categorical_feature=categorical)
-        settings: dict[str, Any] = {
+        table, categorical = columns_of(features, training)
+        samples = lightgbm.Dataset(
+            table,
+            training.columns["label"],
+            group=groups,
+            init_score=_start(features, training),
+            categorical_feature=categorical,
+        )
+        settings = {
             "objective": self.objective,
             "num_leaves": self.leaves,
             "min_data_in_leaf": self.min_leaf,
+            "learning_rate": self.learning_rate,
+            "feature_fraction": self.feature_fraction,
+            "max_bin": 63,
+            "seed": seed,
+            **{"deterministic": True, "force_col_wise": True, "metric": "None", "verbose": -1},
         }
-        settings |= {"learning_rate": self.learning_rate, "feature_fraction": self.feature_fraction, "max_bin": 63}
-        settings |= {"seed": seed, "deterministic": True, "force_col_wise": True, "metric": "None", "verbose": -1}
-        stopping: dict[str, Any] = {}
-        if targets.split.valid_start < NEVER:
-            held = _labelled(targets, targets.evaluation_rows(VALID))
-
-            def merit(scores: np.ndarray, _: object) -> tuple[str, float, bool]:
-                each = per_impression(scores.astype(np.float32), held.columns["label"], held.offsets, ())
-                return "group_auc", float(np.nanmean(each["group_auc"])), True
-
-            rows, lengths = columns_of(targets.features, held)[0], np.diff(held.offsets)
-            stopping["valid_sets"] = [samples.create_valid(rows, held.columns["label"], group=lengths)]
-            stopping |= {"feval": merit, "callbacks": [lightgbm.early_stopping(50, verbose=False)]}
+        stopping = _stopping(targets, samples) if targets.split.valid_start < NEVER else {}
         (folder / "trees.txt").write_text(lightgbm.train(settings, samples, self.trees, **stopping).model_to_string())
         return len(table)
+
+    def _training_requests(self, targets: Targets, rng: np.random.Generator) -> Requests:
+        hard = targets.training_negatives == "hard"
+        rows = targets.read_rows(TRAIN, "hard") if hard else targets.evaluation_rows(TRAIN)
+        if not len(rows):
+            raise targets.empty_part(TRAIN)
+        rows = np.sort(rng.permutation(rows)[: self.requests])
+        if targets.evaluation_negatives == "logged" and not hard:
+            return targets.training_impressions(rows)
+        if not hard:
+            return concatenate(list(targets.evaluation_requests(rows)))
+        count, chunks = targets.evaluation.negatives_per_click, np.split(rows, range(_SHARING, len(rows), _SHARING))
+        return concatenate([targets.hard_reads(chunk, count, rng) for chunk in chunks])
 
     def load(self, features: Features, folder: epath.Path) -> Scorer:
         return _Trees(_lightgbm().Booster(model_str=(folder / "trees.txt").read_text()), features)
@@ -127,8 +142,27 @@ def _columns(features: Features, requests: Requests) -> tuple[list[np.ndarray], 
     return ids, numbers
 
 
-def _labelled(targets: Targets, rows: np.ndarray) -> Requests:
-    return concatenate(list(targets.evaluation_requests(rows)))
+def _start(features: Features, requests: Requests) -> np.ndarray | None:
+    """What the trees add to: the freshness term and the correction of hard negatives, where there are any."""
+    start = features.freshness(requests) + requests.columns.get("correction", 0)
+    return start if start.any() else None
+
+
+def _stopping(targets: Targets, samples: Any) -> dict[str, Any]:
+    """Validates as a network would be: on the pool where only clicks are logged, and else by group AUC."""
+    features, metric = targets.features, "ndcg@10" if targets.judged_on_pool else "group_auc"
+    if targets.judged_on_pool:
+        chunks = pool_requests(targets, targets.pool_rows(VALID), Candidates.of_model(features))
+    else:
+        chunks = targets.evaluation_requests(targets.evaluation_rows(VALID))
+    held = concatenate(list(chunks))
+    labels = held.columns["label"]
+
+    def merit(scores: np.ndarray, _: object) -> tuple[str, float, bool]:
+        return metric, float(np.nansum(per_impression(scores.astype(np.float32), labels, held.offsets)[metric])), True
+
+    valid = samples.create_valid(columns_of(features, held)[0], labels, init_score=_start(features, held))
+    return {"valid_sets": [valid], "feval": merit, "callbacks": [_lightgbm().early_stopping(50, verbose=False)]}
 
 
 def _lightgbm() -> Any:
@@ -136,4 +170,5 @@ def _lightgbm() -> Any:
         import lightgbm
     except ImportError:
         raise UserError("GBDT needs LightGBM. In the newsjax checkout, run `pip install '.[gbdt]'`.") from None
+    lightgbm.register_logger(LOG)  # or it prints its warnings among the results
     return lightgbm

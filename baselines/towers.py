@@ -61,3 +61,7 @@ class TwoTowers(IndexableModel):
         if self.objective == "logistic":
             return super().loss(logits_BC, labels_BC, mask_BC)
         return listwise_loss(logits_BC, labels_BC, mask=mask_BC)
+
+    @nn.nowrap
+    def learns_rates(self) -> bool:
+        return self.objective == "logistic"

@@ -24,6 +24,7 @@ from newsjax.common.modeling.model import Model
 from newsjax.common.modeling.neural_scorer import NeuralScorer
 from newsjax.common.read_options import read_options
 from newsjax.common.runs import command_line, compiling
+from newsjax.common.runs.identity import inputs_of
 from newsjax.common.runs.models import build_model
 from newsjax.common.runs.training import new_record
 from newsjax.common.stages import TrainSettings
@@ -31,12 +32,13 @@ from newsjax.common.training.feed import Feed
 from newsjax.common.training.step import Running, initial_state, initial_weights, make_step
 
 CANDIDATES = 40
+PEERS_TASK = {"data.negatives": "live"}  # each click against drawn negatives, by log loss, with no freshness term
 
 
 def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     """Samples trained and candidates scored a second. `spare_rows` times as many embedding rows are held."""
     log = open_log(config.data.path, read_options(config.data))
-    record = new_record(config, log, {})
+    record = new_record(config, log, inputs_of(config, log, ""))
     grown = {
         name: keys.extend_constant(None, (spare_rows - 1) * len(keys))
         for name, keys in record.encoding.vocabularies.items()
@@ -47,7 +49,7 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
     targets = record.targets(record.features(log, model.needs()))
     settings = TrainSettings.of(config)
     feed = Feed(targets, settings, config.seed)
-    step = make_step(model, settings, feed.sampler.size)
+    step = make_step(model, settings, feed.sampler)
     weights = initial_weights(model, targets.features, feed.example, config.seed)
     state = devices.replicate(Running.of(initial_state(weights, config.train.average)))
     inputs, running, layouts = feed.steps(0, sys.maxsize, lambda: 0), deque[jax.Array](), set()
@@ -61,7 +63,7 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
         if len(running) > 2:
             np.asarray(running.popleft())
 
-    samples = feed.sampler.clicks * (1 + feed.sampler.negatives)
+    samples = feed.sampler.rows * (1 + feed.sampler.negatives)
     trained = rate(train, samples, wait=lambda: jax.block_until_ready(state))
 
     scorer = NeuralScorer(model, targets.features, 0.0, logged_position=False)
@@ -79,7 +81,7 @@ def measure(config: ConfigDict, spare_rows: int = 1) -> dict[str, float]:
 
 def _requests(targets: Targets, feed: Feed, number: int) -> Requests:
     """4,096 training requests, each with candidates drawn from the whole catalogue."""
-    drawn = concatenate([feed.sampler.draw(number, step)[0] for step in range(-(-4096 // feed.sampler.clicks))])
+    drawn = concatenate([feed.sampler.draw(number, step)[0] for step in range(-(-4096 // feed.sampler.rows))])
     item = np.random.default_rng(number).integers(RESERVED, targets.log.articles_end, 4096 * CANDIDATES, np.int32)
     return drawn.without_candidates(np.arange(4096)).offering(np.arange(4097) * CANDIDATES, item)
 
@@ -87,7 +89,7 @@ def _requests(targets: Targets, feed: Feed, number: int) -> Requests:
 if __name__ == "__main__":
     compiling.cache_compilations()
     name, path, *texts = sys.argv[1:]
-    changes = command_line.pairs("a setting", texts)
+    changes = PEERS_TASK | command_line.pairs("a setting", texts)
     spare_rows = int(changes.pop("spare_rows", 1))
     print(
         json.dumps(

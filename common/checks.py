@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from types import NoneType
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from newsjax.common.errors import UserError
@@ -50,10 +51,14 @@ def require(key: str, value: Any, rule: Rule) -> None:
 
 
 def check_fields(settings: Any, section: str) -> None:
-    """Holds each field of a dataclass to its `Literal` or to the rule in its `Annotated`."""
+    """Holds each field of a dataclass to its `Literal` or to the rule in its `Annotated`. `| None` allows None."""
     for field in dataclasses.fields(settings):
-        arguments = get_args(field.type)
-        rules = [one_of(*arguments)] if get_origin(field.type) is Literal else arguments
+        value, kind = getattr(settings, field.name), field.type
+        if NoneType in get_args(kind):
+            if value is None:
+                continue
+            kind = get_args(kind)[0]
+        rules = [one_of(*get_args(kind))] if get_origin(kind) is Literal else get_args(kind)
         for rule in rules:
             if isinstance(rule, Rule):
-                require(f"{section}.{field.name}", getattr(settings, field.name), rule)
+                require(f"{section}.{field.name}", value, rule)

@@ -4,6 +4,7 @@ import copy
 import difflib
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -12,6 +13,7 @@ from newsjax.common.checks import number, one_of, require
 from newsjax.common.errors import UserError
 from newsjax.common.read_options import read_options, reading_defaults
 from newsjax.common.stages import STAGES, EvalSettings
+from newsjax.common.user_code import run_file
 
 
 def default_config(model: str, **model_settings: Any) -> ConfigDict:
@@ -20,7 +22,9 @@ def default_config(model: str, **model_settings: Any) -> ConfigDict:
     for stage in STAGES:
         sections[stage.section] |= asdict(stage())
     # `file` is where `load_config` found it. A user's model is looked for beside that.
-    return ConfigDict({"seed": 0, "file": "", **sections, "model": {"name": model, **model_settings}}).lock()
+    # `defaults_of` is the workdir format under whose defaults a run began, if that is not today's.
+    top = {"seed": 0, "freshness": "auto", "file": "", "defaults_of": 0}
+    return ConfigDict({**top, **sections, "model": {"name": model, **model_settings}}).lock()
 
 
 def flatten(config: ConfigDict) -> dict[str, Any]:
@@ -51,6 +55,11 @@ def from_flat(settings: Mapping[str, Any]) -> ConfigDict:
     return with_settings(default_config(model.pop("name"), **model), settings)
 
 
+def as_filed(config: ConfigDict) -> ConfigDict:
+    """The config as its file gives it, before any change."""
+    return run_file(Path(config.file))["get_config"]() if config.file else default_config("")
+
+
 def unknown_setting(key: str, config: ConfigDict) -> UserError:
     close = difflib.get_close_matches(key, flatten(config), 1)
     mend = f"Did you mean `{close[0]}`?" if close else "docs/configuration.md lists them."
@@ -63,7 +72,8 @@ def check(config: ConfigDict) -> None:
     for stage in STAGES:
         stage.of(config)
     require("seed", config.seed, number(lambda seed: 0 <= seed < 2**31, f"from 0 to {2**31 - 1}"))
-    require("train.select_by", config.train.select_by, one_of(*EvalSettings.of(config).metrics))
+    require("train.select_by", config.train.select_by, one_of("auto", *EvalSettings.of(config).metrics))
+    require("freshness", config.freshness, one_of("auto", "on", "off"))
     if config.train.batch_size <= config.data.negatives_per_click:
         raise UserError(
             "train.batch_size must hold a click and its negatives: make it more than data.negatives_per_click."

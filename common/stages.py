@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 from newsjax.common.checks import Amount, Count, Positive, Share, Size, Sizes, check_fields, each, one_of
 
 SIGNALS = ("trend", "rate", "age", "habit", "request", "reader", "co_reading", "category", "text", "taste", "relative")
-Negatives = Literal["auto", "logged", "live", "popular", "recent", "uniform"]
+POOL_METRICS = ("pool_hr@10", "pool_ndcg@10")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class FeatureSettings(Stage):
     history: Size = 9
     history_days: Amount = 0.0  # 0: no limit
     live_days: Positive = 7.0
+    shortlist: Size = 500
     title_words: Size = 10
     abstract_words: Count = 30
     entities: Count = 40
@@ -59,23 +60,28 @@ class TargetSettings(Stage):
     min_history: Count = 0
     within_session: bool = False
     history_targets: bool = True
-    negatives: Negatives = "auto"
+    negatives: Literal["auto", "logged", "hard", "live", "popular", "recent", "uniform"] = "auto"
     negatives_per_click: Size = 1
+    hard_draws: Size = 8  # for each of negatives_per_click
+    whole_lists: bool = True
+    pageless_share: Share = 0.5
 
 
 @dataclass(frozen=True)
 class TrainSettings(Stage):
     section = "train"
-    steps: Size = 20_000
+    steps: Size | None = None  # None: by the log's size
     batch_size: Size = 256
     neighbours: Size = 1
     learning_rate: Positive = 1e-3
     prior: Amount = 0.0  # L2 that fades as the log grows
     average: Count = 100  # steps; 0: the latest parameters
     dtype: Literal["float32", "bfloat16"] = "float32"
-    eval_every: Size = 200
-    select_by: str = "group_auc"
-    patience: Count = 5  # 0: never stop early
+    eval_every: Size | None = None  # None: by the log's size
+    select_by: str = "auto"
+    patience: Count = 8  # 0: never stop early
+    calibrate: bool = True
+    taste_weight: Amount | None = None  # None: chosen on validation
     refit: bool = False
     log_every: Size = 50
     checkpoint_every: Size = 1000
@@ -86,8 +92,9 @@ class TrainSettings(Stage):
 @dataclass(frozen=True)
 class EvalSettings(Stage):
     section = "eval"
-    negatives: Negatives = "auto"
+    negatives: Literal["auto", "logged", "live", "popular", "recent", "uniform"] = "auto"
     negatives_per_click: Size = 20
+    pool_clicks: Size = 2000
     valid_requests: Count = 10_000  # 0: all
     first_click_only: bool = False
     retrieval_ks: Sizes = ()
@@ -98,7 +105,7 @@ class EvalSettings(Stage):
     def metrics(self) -> tuple[str, ...]:
         """Those that validation measures."""
         cut_off = (f"{name}@{k}" for name in ("hr", "map") for k in self.retrieval_ks)
-        return ("auc", "group_auc", "logloss", "mrr", "ndcg@5", "ndcg@10", *cut_off)
+        return ("auc", "group_auc", "logloss", "mrr", "ndcg@5", "ndcg@10", *POOL_METRICS, *cut_off)
 
 
 STAGES = (SplitSettings, FeatureSettings, TargetSettings, TrainSettings, EvalSettings)

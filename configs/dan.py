@@ -43,7 +43,9 @@ def get_config() -> ConfigDict:
         word_scale=0.02,
         entity_scale=1.0,
         unknown_rate=0.05,
+        entity_unknown_rate=0.05,
+        unbiased_dropout=True,
     )
-    config.data.negatives_per_click = 3
-    config.train.update(neighbours=4, eval_every=100, patience=3)
+    config.data.update(negatives_per_click=3, whole_lists=False)
+    config.train.update(neighbours=4, patience=4)
     return config

@@ -14,6 +14,7 @@ from newsjax.configs import dan
 def get_config() -> ConfigDict:
     config = dan.get_config()
     config.data.update(history=9, min_history=9, within_session=True, title_words=10, entities=40)
+    config.freshness = "off"
     config.data.update(valid_start="", test_start="")
     for section in (config.data, config.eval):
         section.update(negatives="uniform", negatives_per_click=1)

@@ -1,4 +1,4 @@
-"""DFM for ranking (Eq. 8), at the paper's settings.
+"""DFM for ranking (Eq. 8), at the paper's sizes. dfm_paper.py has its L2 and learning rate too.
 
 python launch.py --config=configs/dfm.py
 """
@@ -9,4 +9,6 @@ from newsjax.configs.shared import FUSION, field_config
 
 
 def get_config() -> ConfigDict:
-    return field_config("newsjax.dfm.model.Ranker", **FUSION, hidden=(32, 32))
+    config = field_config("newsjax.dfm.model.Ranker", **FUSION, hidden=(32, 32))
+    config.train.update(learning_rate=3e-3, average=500)
+    return config

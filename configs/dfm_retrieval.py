@@ -1,4 +1,4 @@
-"""DFM for retrieval (Eq. 7), with the paper's test: each reader's first click against 100 popular articles.
+"""DFM for retrieval (Eq. 7), trained to find a click in the whole live pool.
 
 python launch.py --config=configs/dfm_retrieval.py
 """
@@ -9,4 +9,6 @@ from newsjax.configs.shared import FUSION, retrieval_config
 
 
 def get_config() -> ConfigDict:
-    return retrieval_config("newsjax.dfm.model.Retriever", **FUSION)
+    config = retrieval_config("newsjax.dfm.model.Retriever", **FUSION)
+    config.train.update(learning_rate=3e-3, average=500)
+    return config

@@ -5,7 +5,7 @@ python launch.py --config=configs/fusion.py [--config.data.path=DIR]
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import TEXT_MODEL, field_config, with_negatives
+from newsjax.configs.shared import TEXT_MODEL, field_config
 
 
 def get_config() -> ConfigDict:
@@ -22,8 +22,9 @@ def get_config() -> ConfigDict:
         ramps=4,
         dropout=0.1,
         content=0.2,
-        pointwise=0.1,
+        pointwise=0.5,
     )
     config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0)
-    config.train.update(learning_rate=2e-3, prior=0.5, average=200, eval_every=50, patience=8)
-    return with_negatives(config, 15, clicks=64)
+    config.train.update(learning_rate=2e-3, prior=0.5, average=200, patience=5)
+    config.data.update(negatives_per_click=15, hard_draws=2)
+    return config

@@ -11,21 +11,22 @@ TEXT_MODEL = "Xenova/all-MiniLM-L6-v2"
 FIELDS = {
     "features": "dfm",
     "without": (),
-    "l2": 1e-3,
-    "embedding_l2": 2e-4,  # a tenth of the paper's; docs/dfm.md says why
+    "l2": 1e-5,
+    "embedding_l2": 1e-5,
     "scale": 0.05,
     "id_scale": 0.01,
     "unknown_rate": 0.02,
     "id_unknown_rate": 0.5,
 }
 FUSION = {"dim": 32, "depths": (3, 1, 0), "inception": True, "merged": True, "tau": 2.0, "activation": "tanh"}
-# The DFM paper tuned its lambdas for DFM's own small layers.
-LIGHT_L2 = {"l2": 1e-5, "embedding_l2": 1e-5}
+PAPER_L2 = {"l2": 1e-3, "embedding_l2": 2e-4}  # the tables' is a tenth of the DFM paper's; docs/dfm.md says why
 TOKENS = {"scale": 0.1, "embedding_l2": 0.0, "unknown_rate": 0.02}
 
 LEARNING_RATES = {"train.learning_rate": (Times(1), Times(3))}
 TREE_LEARNING_RATES = {"model.learning_rate": (Times(1), Times(3))}
-POOLED_AUC = {"train.select_by": "auc"}  # both papers' measure
+# The papers' models have no freshness term, and both papers measure pooled AUC.
+AS_PUBLISHED = {"freshness": "off", "train.select_by": "auc"}
+RETRIEVAL_AS_PUBLISHED = {"freshness": "off", "train.select_by": "hr@10", "data.negatives": "recent"}
 DAN_METRICS = ("auc", "f1", "group_auc")
 DFM_METRICS = ("auc", "logloss", "group_auc")
 NEWS_ALONE = {"data.channels": ("news",)}
@@ -45,18 +46,17 @@ def field_config(model: str, **model_settings: Any) -> ConfigDict:
 def retrieval_config(model: str, **model_settings: Any) -> ConfigDict:
     """The DFM paper's retrieval protocol, for a subclass of `common.modeling.fields.FieldModel`."""
     config = field_config(model, **model_settings)
-    config.data.negatives = "recent"
+    config.data.negatives = "hard"
     config.eval.negatives = "popular"
     config.eval.negatives_per_click = 100
     config.eval.first_click_only = True
     config.eval.retrieval_ks = (*range(1, 11), 20, 50)
-    config.train.select_by = "hr@10"
     return config
 
 
 def with_negatives(config: ConfigDict, negatives: int, *, clicks: int) -> ConfigDict:
-    """Steps of `clicks` clicks, each with this many negatives."""
-    config.data.negatives_per_click = negatives
+    """Steps of `clicks` clicks, each with this many negatives, for a model whose paper samples them."""
+    config.data.update(negatives_per_click=negatives, whole_lists=False)
     config.train.batch_size = clicks * (1 + negatives)
     return config
 

@@ -8,7 +8,7 @@ import jax
 from newsjax.common.batches.batch import Batch, Fields
 from newsjax.common.checks import FRACTION, Amount, Positive, Rule, Share, Size, each, one_of, require, whole
 from newsjax.common.features.schema import EmbeddingTable, Needs
-from newsjax.common.modeling.layers import unit_length
+from newsjax.common.modeling.layers import inverse_length, unit_length
 from newsjax.common.modeling.model import Embeddings, Model, Scores
 from newsjax.dan.ann import ANN, FORMS
 from newsjax.dan.arnn import ARNN, INTEGRATIONS
@@ -26,6 +26,7 @@ class Encoded(NamedTuple):
 
     news: jax.Array  # I
     unit: jax.Array  # I / |I|
+    whole: jax.Array | None  # in training, I before dropout
     key: jax.Array  # W_w I + b
     query: jax.Array  # W_t I
 
@@ -62,6 +63,8 @@ class DAN(Model):
     word_scale: Positive
     entity_scale: Positive
     unknown_rate: Share
+    entity_unknown_rate: Share = 0.05
+    unbiased_dropout: bool = True
 
     def setup(self) -> None:
         profile = self._profile_fields()
@@ -84,15 +87,21 @@ class DAN(Model):
         self.drop = nn.Dropout(self.dropout)
 
     def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> Encoded:
-        news = self.drop(self.pcnn(tables, articles), deterministic=not train)
-        return Encoded(news, unit_length(news), self.ann.key(news), self.ann.query(news))
+        whole = self.pcnn(tables, articles)
+        news = self.drop(whole, deterministic=not train)
+        if not (train and self.dropout and self.unbiased_dropout):
+            return Encoded(news, unit_length(news), None, self.ann.key(news), self.ann.query(news))
+        return Encoded(news, news * inverse_length(whole), whole, self.ann.key(news), self.ann.query(news))
 
     def score(self, tables: Embeddings, encoded: Encoded, batch: Batch, *, train: bool) -> Scores:
         history, candidates = batch.history[self.schema.channels[0]], batch.candidates
         mask_BH, clicked_BHD = history != 0, encoded.news[history]
         weights_BCH = self.ann.weights(encoded.key[history], encoded.query[candidates], mask_BH[:, None])
         sequence_BD = self.arnn(clicked_BHD, mask_BH) if self.use_arnn else None
-        logits_BC = self.similarity(sequence_BD, weights_BCH, clicked_BHD, encoded.unit[candidates], train=train)
+        whole_BHD = None if encoded.whole is None else encoded.whole[history]
+        logits_BC = self.similarity(
+            sequence_BD, weights_BCH, clicked_BHD, encoded.unit[candidates], whole_BHD, train=train
+        )
         return Scores(logits_BC, weights_BCH)
 
     @nn.nowrap
@@ -103,8 +112,8 @@ class DAN(Model):
         fields = ("article.title", *self._profile_fields())
         tables = {
             "word": EmbeddingTable(self.dim, self.word_scale, self.embedding_l2, self.unknown_rate),
-            "entity": EmbeddingTable(self.dim, self.entity_scale, self.embedding_l2),
-            "type": EmbeddingTable(self.type_dim, self.word_scale, self.embedding_l2),
+            "entity": EmbeddingTable(self.dim, self.entity_scale, self.embedding_l2, self.entity_unknown_rate),
+            "type": EmbeddingTable(self.type_dim, self.word_scale, self.embedding_l2, self.entity_unknown_rate),
         }
         used = [self.schema[name].vocabulary for name in fields]
         return Needs(fields, self.schema.channels[:1], {name: tables[name] for name in used})

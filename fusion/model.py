@@ -128,3 +128,7 @@ class Fusion(LatentModel):
     def loss(self, logits_BC: jax.Array, labels_BC: jax.Array, mask_BC: jax.Array) -> jax.Array:
         listwise = listwise_loss(logits_BC, labels_BC, mask=mask_BC)
         return (1 - self.pointwise) * listwise + self.pointwise * super().loss(logits_BC, labels_BC, mask_BC)
+
+    @nn.nowrap
+    def learns_rates(self) -> bool:
+        return self.pointwise > 0

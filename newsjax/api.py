@@ -15,7 +15,6 @@ from newsjax.common.storage import Location
 from newsjax.common.user_code import run_file
 
 if TYPE_CHECKING:
-    from newsjax.common.log.log import Log
     from newsjax.common.runs.run import Run
 
 
@@ -47,24 +46,16 @@ def load_config(name: Location, changes: Mapping[str, Any] | None = None) -> Con
 
 def prepare(config: ConfigDict) -> dict[str, Any]:
     """Reads, checks and caches the config's log, fetches its text model, and returns the log's statistics."""
-    from newsjax.common.features.statistics import statistics
+    from newsjax.common.features.statistics import log_attention, statistics
     from newsjax.common.features.text_vectors import text_model_of
-    from newsjax.common.stages import FeatureSettings
-
-    log = _read(config)
-    text_model_of(log, FeatureSettings.of(config))
-    return statistics(log)
-
-
-def _read(config: ConfigDict) -> "Log":
-    """Opens the config's log, and says what in it deserves attention."""
-    from newsjax.common.features.statistics import log_attention
     from newsjax.common.log.cache import open_log
+    from newsjax.common.stages import FeatureSettings
 
     settings.check(config)
     log = open_log(config.data.path, read_options(config.data))
     log_attention(log)
-    return log
+    text_model_of(log, FeatureSettings.of(config))
+    return statistics(log)
 
 
 def train(
@@ -80,8 +71,6 @@ def train(
     """
     from newsjax.common.runs.training import train_and_test
 
-    if not init_from:  # else the source run may decide how the log is read
-        _read(config)
     return train_and_test(config, workdir, init_from, name)
 
 

@@ -84,11 +84,9 @@ def recommend() -> None:
             guard_output(FLAGS.output, places_of(run.config, run.workdir, run.data))
     options = {"at": FLAGS.at, "k": FLAGS.k, "retriever": retriever, "context": context}
     if FLAGS.all_users:
-        show({"output": FLAGS.output, "rows": ranker.recommend_all(FLAGS.output, **options)})
+        show({"output": FLAGS.output, "rows": ranker.recommend_all(FLAGS.output, **options), **ranker.describe()})
     else:
-        show_recommendations(
-            ranker.recommend(FLAGS.user, FLAGS.history, **options), ranker.features.log.synthetic, FLAGS.output
-        )
+        show_recommendations(ranker.recommend(FLAGS.user, FLAGS.history, **options), ranker.describe(), FLAGS.output)
 
 
 def watch() -> None:
@@ -129,8 +127,8 @@ def act(config: ConfigDict, changes: dict[str, str]) -> None:
         case "eval":
             show(newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data).evaluate(FLAGS.since, FLAGS.until))
         case "predict":
-            count = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data).predict(FLAGS.requests, FLAGS.output)
-            show({"output": FLAGS.output, "candidates": count})
+            run = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data)
+            show({"output": FLAGS.output, "candidates": run.predict(FLAGS.requests, FLAGS.output), **run.describe()})
         case "recommend":
             recommend()
         case "sweep":

@@ -70,5 +70,7 @@ def test_the_configuration_page_names_every_setting_and_no_other():
     assert named == {".".join(key.split(".")[:2]) for key in flatten(default_config(""))} - {
         "seed",
         "file",
+        "freshness",
+        "defaults_of",
         "model.name",
     }

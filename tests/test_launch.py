@@ -31,7 +31,7 @@ def test_help_and_mistakes_answer_without_jax(flag):
         ("--config=dna", "There is no config `dna`"),
         ("--config=comparison", "--mode=sweep"),
         ("--config=dan --config.train.stepz=1", "Did you mean `train.steps`?"),
-        ("--config=dan --config.train.steps=many", "train.steps takes a value like"),
+        ("--config=dan --config.train.steps=many", "train.steps is `many`"),
         ("--config=dan --data=log", "Use --config.data.path"),
         ("--config=dan --mode=prepare --config.data.path=nowhere", "nowhere"),
         ("--config=dan --mode=prepare --config.data.signals=luck", "data.signals is `('luck',)`"),

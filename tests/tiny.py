@@ -16,6 +16,7 @@ _SMALL = {
     "data.title_words": 6,
     "data.abstract_words": 6,
     "data.text_model": "",
+    "eval.pool_clicks": 50,
     "train.steps": 6,
     "train.batch_size": 64,
     "train.eval_every": 3,
@@ -32,7 +33,7 @@ _SMALL = {
 
 def shrinking(config):
     known = flatten(config)
-    return {key: value for key, value in _SMALL.items() if type(known.get(key)) is type(value)}
+    return {key: value for key, value in _SMALL.items() if key in known and isinstance(known[key], type(value) | None)}
 
 
 def settings(name, path, **changes):

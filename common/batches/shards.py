@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,21 @@ _DROPPING = 2  # a stream of the seed
 _ALWAYS = np.arange(RESERVED, dtype=np.int32)
 
 
+class Lesson(NamedTuple):
+    """What the loss needs beside the model's logits."""
+
+    labels_BC: Any
+    offsets_BC: Any  # added to the logits: the freshness term and the sampler's correction
+    piece_B: Any  # see `Draw`
+
+
 class Shard(NamedTuple):
     """`rows` and `articles` vary in length from step to step; zeros pad them harmlessly."""
 
     rows: Fields  # by vocabulary: the table rows that the ids below now index
     articles: Fields  # [A, width] by field
-    batch: Batch  # candidate 0 is the click
+    batch: Batch
+    lesson: Lesson
 
 
 class Sharder:
@@ -36,22 +45,26 @@ class Sharder:
                 self._fields_of[field.vocabulary].append(name)
 
     def shards(self, seed: int, step: int, devices: Sequence[int]) -> list[Shard]:
-        requests, places = self._sampler.draw(seed, step)
+        requests, owner, places, piece = self._sampler.draw(seed, step)
         salts = np.random.default_rng([seed, _DROPPING, step]).integers(
             2**63, size=len(self._fields_of), dtype=np.uint64
         )
-        size = -(-len(requests) // self._devices)
+        size = -(-len(owner) // self._devices)
         shards = []
         for device in devices:
             rows = np.arange(device * size, (device + 1) * size)
-            real, rows = rows < len(requests), rows % len(requests)
-            share = self._features.with_signals(requests.take(rows) if self._devices > 1 else requests)
-            slots = np.where(real[:, None] & (places[rows] >= 0), share.offsets[:-1, None] + places[rows], -1)
-            batch = assemble(self._features, share, np.arange(size), slots, logged_position=True)
-            shards.append(self._compact(batch, salts))
+            real, rows = rows < len(owner), rows % len(owner)
+            own, owner_B = np.unique(owner[rows], return_inverse=True)
+            share = self._features.with_signals(requests.take(own) if self._devices > 1 else requests)
+            slots = np.where(real[:, None] & (places[rows] >= 0), share.offsets[owner_B, None] + places[rows], -1)
+            batch = assemble(self._features, share, owner_B, slots, logged_position=True)
+            offsets = share.columns["correction"] + self._features.freshness(share)
+            labels = share.columns["label"][slots] & (slots >= 0)
+            lesson = Lesson(labels.astype(np.float32), offsets[slots], piece[rows] * real)
+            shards.append(self._compact(batch, lesson, salts))
         return shards
 
-    def _compact(self, batch: Batch, salts: np.ndarray) -> Shard:
+    def _compact(self, batch: Batch, lesson: Lesson, salts: np.ndarray) -> Shard:
         features = self._features
         items = _distinct([batch.candidates, *batch.history.values()])
         place = self._places("", len(features.clock.log.items))
@@ -73,7 +86,7 @@ class Sharder:
         articles, request, candidate = (
             {n: fields[n] for n in part} for part in (articles, batch.request, batch.candidate)
         )
-        return Shard(rows, articles, batch._replace(request=request, candidate=candidate))
+        return Shard(rows, articles, batch._replace(request=request, candidate=candidate), lesson)
 
     def _places(self, name: str, size: int) -> np.ndarray:
         """Scratch space that is kept and never cleared, so that a step's cost does not grow with the vocabulary."""

@@ -59,6 +59,7 @@ def summarise(scored: Scored, threshold: float | None, retrieval_ks: Sequence[in
     if threshold is not None:
         summary["f1"] = metrics.f1(logits, labels, float(np.float32(_logit(threshold))))
     summary |= {"logloss": metrics.logloss(logits, labels), **means}
+    summary |= {"mean_score": probability(logits).mean(), "click_rate": labels.mean()}
     return {name: float(value) for name, value in summary.items()}
 
 

@@ -11,7 +11,7 @@ from newsjax.common.log.ids import rows_of
 from newsjax.common.log.log import NOBODY, PADDING
 from newsjax.common.log.people import person
 from newsjax.common.log.requests import Requests
-from newsjax.common.modeling.scorer import Scorer
+from newsjax.common.modeling.scorer import FinalScorer, Scorer
 from newsjax.common.recommending.audience import Audience
 from newsjax.common.recommending.recommend import recommend
 
@@ -23,7 +23,7 @@ _EXAMPLES, _EXAMPLE_LENGTH = 3, 5
 @dataclass(frozen=True)
 class Example:
     reads: list[str]  # the latest titles, newest first
-    picks: list[tuple[str, float, str]]  # title, click probability, reason
+    picks: list[tuple[str, float, str]]  # title, score, reason
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class ChannelWeights:
     engagement: list[tuple[float, float]]  # by rising group: the target channel's share of events, and its weight
 
 
-def lists(scorer: Scorer, features: Features, readers: Requests) -> tuple[dict[str, float], list[Example]]:
+def lists(scorer: FinalScorer, features: Features, readers: Requests) -> tuple[dict[str, float], list[Example]]:
     """Coverage, novelty and diversity of the first readers' top lists, all at their median time, and a few lists."""
     log, readers = features.log, readers.without_candidates(np.flatnonzero(readers.user != NOBODY)[:LIST_READERS])
     if not len(readers):
@@ -71,7 +71,7 @@ def lists(scorer: Scorer, features: Features, readers: Requests) -> tuple[dict[s
 
 def channel_weights(scorer: Scorer, features: Features, readers: Requests) -> ChannelWeights | None:
     """Over requests with one candidate each. None if the model weighs no channels."""
-    weights = scorer.explain(readers).channel_weights
+    weights = scorer.channel_weights(readers)
     if not weights:
         return None
     quantiles = {

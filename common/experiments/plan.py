@@ -72,9 +72,14 @@ def expand(experiment: Experiment, changes: Settings, load: Callable[[str], Conf
             for key in (key for key in changes if theirs.get(key) != before.get(key)):
                 raise UserError(f"{key} is what sets it apart from `{other.label}`. Leave out --config.{key}.")
             variants.append(Variant(row, _candidates(experiment, row, config, changes)))
-    if len({variant.candidates[0].configs[0].train.select_by for variant in variants}) > 1:
+    if len({_selection(variant.candidates[0].configs[0]) for variant in variants}) > 1:
         raise UserError("The rows differ in train.select_by. Give it one value in the experiment's `settings`.")
     return variants
+
+
+def _selection(config: ConfigDict) -> tuple[str, bool]:
+    """What `auto` comes to depends on whether evaluation may use logged lists."""
+    return config.train.select_by, config.train.select_by == "auto" and config.eval.negatives in ("auto", "logged")
 
 
 def _candidates(experiment: Experiment, row: Row, config: ConfigDict, changes: Settings) -> list[Candidate]:

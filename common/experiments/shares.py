@@ -34,6 +34,8 @@ def per_impression(scored: Scored, threshold: float, retrieval_ks: Sequence[int]
     f1 = influence(2.0 * (predicted & labels), predicted + labels.astype(float))
     logloss = influence(np.logaddexp(0, np.where(labels, -logits, logits), dtype=float), np.ones(len(labels)))
     pooled = {"auc": auc + of_clicks + of_others, "f1": f1[0] + f1[1], "logloss": logloss[0] + logloss[1]}
+    for name, values in (("mean_score", probability(logits)), ("click_rate", labels.astype(float))):
+        pooled[name] = sum(influence(values, np.ones(len(labels))))
     return pooled | metrics.per_impression(logits, labels, offsets, retrieval_ks)
 
 

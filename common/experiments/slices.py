@@ -3,7 +3,7 @@
 import numpy as np
 
 from newsjax.common.log.clock import Clock
-from newsjax.common.log.people import person
+from newsjax.common.log.people import person_numbers
 from newsjax.common.log.ragged import row_numbers
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import TRAIN
@@ -16,7 +16,7 @@ class Slicer:
     def __init__(self, clock: Clock) -> None:
         log, self._clock = clock.log, clock
         # One person may have several published histories, each a row of `users`.
-        self.people = person(log.users["user_id"]).rank("dense").fill_null(0).to_numpy()
+        self.people = person_numbers(log)
         read, shown = clock.split.read_parts(log) == TRAIN, clock.split.impression_parts(log) == TRAIN
         self._known_person, self._known_item = np.zeros(len(log.users), bool), np.zeros(len(log.items), bool)
         self._known_person[self.people[row_numbers(log.clicks.offsets)[read]]] = True

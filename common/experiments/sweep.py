@@ -11,6 +11,7 @@ from typing import Any
 import jax
 from ml_collections import ConfigDict
 
+from newsjax.common.batches.protocol import selecting_metric
 from newsjax.common.errors import LOG, Interrupted, UserError
 from newsjax.common.experiments.digest import digest_of
 from newsjax.common.experiments.experiment import Experiment, Settings
@@ -24,6 +25,7 @@ from newsjax.common.read_options import read_options
 from newsjax.common.runs.identity import CODE, FINGERPRINT, VECTOR_FILES, differences, identity, inputs_of, short_name
 from newsjax.common.runs.overwriting import guard_output, places_of
 from newsjax.common.runs.training import train_and_test
+from newsjax.common.stages import EvalSettings
 from newsjax.common.storage import Location
 
 _RUNS_BETWEEN_CLEARING = 8  # JAX's caches in memory only grow, and the one on disk refills them
@@ -102,7 +104,8 @@ class _Sweep:
             ]
             lines.append(Line(row.label, dict(row.at), row.group, row.baseline, trials))
 
-        select_by = candidates[0].configs[0].train.select_by
+        first = candidates[0].configs[0]
+        select_by = selecting_metric(_log_of(first), EvalSettings.of(first), first.train.select_by)
         facts = {
             "Seeds": ", ".join(map(str, experiment.seeds)),
             "Tuning budget": f"{experiment.budget} a row" if experiment.budget > 1 else "none",
@@ -134,7 +137,7 @@ class _Sweep:
         workdir.failure.unlink(missing_ok=True)
         try:
             if not workdir.results.exists():
-                train_and_test(config, workdir.path, None, "")
+                train_and_test(config, workdir.path, None, "", strict=False)
                 self.trained += 1
             if reported:
                 digest_of(workdir, config.data.path)
@@ -157,13 +160,13 @@ class _Sweep:
         if {config.data.valid_start.strip().lower(), config.data.test_start.strip().lower()} & {"none"}:
             raise UserError("A sweep selects on validation and reports the test, so neither start can be `none`.")
         model = config.model.name.rpartition(".")[2].lower()
-        run = f"{model}-{short_name(config, inputs)}-{config.train.steps}"
+        run = f"{model}-{short_name(config, inputs)}-{config.train.steps or 'auto'}"
         if not self.folder.run(run).run.exists():
             run = self._earlier_name(identity(config, inputs), config.train.steps) or run
         self._runs.setdefault(run, (f"{said}, seed {config.seed}", config))
         return run
 
-    def _earlier_name(self, wanted: dict[str, Any], steps: int) -> str | None:
+    def _earlier_name(self, wanted: dict[str, Any], steps: int | None) -> str | None:
         """Of the same run from before an upgrade. One that recorded no hash of a user's code may be another."""
         for run, (kept, kept_steps) in self._earlier.items():
             if kept_steps == steps and kept.get(CODE) == wanted.get(CODE) and not differences(kept, wanted):
@@ -171,7 +174,7 @@ class _Sweep:
         return None
 
     @functools.cached_property
-    def _earlier(self) -> dict[str, tuple[dict[str, Any], int]]:
+    def _earlier(self) -> dict[str, tuple[dict[str, Any], int | None]]:
         """The identity and the steps of each run in the folder."""
         found = {}
         for file in sorted(self.folder.path.glob("runs/*/run.json")):
@@ -187,5 +190,5 @@ def _log_of(config: ConfigDict) -> Log:
 
 def _source(config: ConfigDict) -> str:
     """All that `inputs_of` depends on, since it reads whole files."""
-    keys = ("file", "model.name", "data.path", "data.feedback", "data.text_model", *VECTOR_FILES)
+    keys = ("file", "freshness", "model.name", "data.path", "data.feedback", "data.text_model", *VECTOR_FILES)
     return repr([read_options(config.data), *(config[key] for key in keys)])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from newsjax.common.features.freshness import Freshness
 from newsjax.common.features.offer import values_of
 from newsjax.common.features.schema import Field
 from newsjax.common.log.ids import rows_of
@@ -33,6 +34,7 @@ class Encoding:
     vocabularies: Mapping[str, pl.Series]
     scales: Mapping[str, tuple[float, float]]  # mean and standard deviation, by field
     taste: np.ndarray | None = None  # see `fit_taste`; only where signals compare text vectors
+    freshness: Freshness | None = None  # where it is on
 
     def size(self, vocabulary: str) -> int:
         return RESERVED + len(self.vocabularies[vocabulary])

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
+from newsjax.common.features import freshness
 from newsjax.common.features.encoding import COMPUTED, NUMBERED, Encoding, calendar
 from newsjax.common.features.likeness import Vectors
 from newsjax.common.features.offer import values_of
@@ -15,7 +16,7 @@ from newsjax.common.features.schema import Field, Needs, Schema
 from newsjax.common.features.signals import Signals
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.log.clock import Clock, Past
-from newsjax.common.log.log import NOBODY, PADDING, UNKNOWN
+from newsjax.common.log.log import PADDING, UNKNOWN
 from newsjax.common.log.pools import Pools
 from newsjax.common.log.ragged import padded
 from newsjax.common.log.requests import Requests
@@ -23,6 +24,7 @@ from newsjax.common.log.splits import DAY, HOUR, is_timed
 from newsjax.common.stages import FeatureSettings
 
 Arrays = dict[str, np.ndarray]
+_AT_ONCE = 8_000  # candidates
 
 
 class Features:
@@ -41,6 +43,10 @@ class Features:
             declared = field.vocabulary == name or (name in encoding.scales and name != "article.title_length")
             if declared and name not in clock.log.fields:
                 raise UserError(f"The model was trained with the field `{name}`, which this log lacks. Add its column.")
+
+    @property
+    def freshness_state(self) -> str:
+        return "on" if self.encoding.freshness else "off"
 
     def columns(self, scope: str) -> dict[str, Field]:
         """The fields of a scope that are columns of the log."""
@@ -62,16 +68,25 @@ class Features:
         """[users, width] by field."""
         arrays = self.encode("user", self.log.users)
         if "user.user_id" in arrays:
-            arrays["user.user_id"][NOBODY] = UNKNOWN
+            arrays["user.user_id"][self.log.users["user_id"].is_null().to_numpy()] = UNKNOWN
         return arrays
 
     def with_signals(self, requests: Requests) -> Requests:
-        """Adds the candidate fields that depend on the whole request. Call it before any candidate is left out."""
-        if "candidate.signals" not in self.fields or "signals" in requests.columns:
-            return requests
-        return requests.offering(
-            requests.offsets, requests.item, **requests.columns, signals=self._signals.of(requests)
-        )
+        """Adds the columns `signals` and `freshness`, if they are read. Call it before any candidate is left out."""
+        columns = dict(requests.columns)
+        if self.signals and "signals" not in columns:
+            columns["signals"] = self.signals.of(requests)
+        if self.encoding.freshness and "freshness" not in columns:
+            columns["freshness"] = self.freshness(requests)
+        return requests.offering(requests.offsets, requests.item, **columns)
+
+    def freshness(self, requests: Requests) -> np.ndarray:
+        """The term of each candidate; zero where it is off."""
+        if "freshness" in requests.columns:
+            return requests.columns["freshness"]
+        if not (term := self.encoding.freshness) or not len(requests.item):
+            return np.zeros(len(requests.item), np.float32)
+        return np.concatenate([term.of_many(self.fresh_signals.of(some)) for some in requests.in_blocks(_AT_ONCE)])
 
     def of_requests(self, requests: Requests) -> tuple[Arrays, Arrays, Mapping[str, Arrays]]:
         """The request fields, the history by channel, and the event values by channel."""
@@ -103,11 +118,19 @@ class Features:
         return seen[(len(seen) - 1) // 2] if len(seen) else rows[-1]
 
     @cached_property
-    def _signals(self) -> Signals:
-        def vectors(space: str) -> Vectors:
-            return self._vectors if space == "text" else self._text_vectors(self.encoding.taste)
+    def signals(self) -> Signals | None:
+        """Those that the model reads."""
+        if not (field := self.fields.get("candidate.signals")):
+            return None
+        return Signals(self.clock, self.schema, self.settings.signals, self._in_space, field.width)
 
-        return Signals(self.clock, self.schema, self.settings.signals, vectors)
+    @cached_property
+    def fresh_signals(self) -> Signals:
+        """Those that the freshness term reads."""
+        return Signals(self.clock, self.schema, freshness.GROUPS, self._in_space)
+
+    def _in_space(self, space: str) -> Vectors:
+        return self._vectors if space == "text" else self._text_vectors(self.encoding.taste)
 
     @cached_property
     def _vectors(self) -> Vectors:

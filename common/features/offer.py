@@ -66,7 +66,9 @@ def schema_of(log: Log, data: FeatureSettings, *, positions: bool = True) -> Sch
     def has(column: str) -> int:
         return int(log.items[column].is_not_null().any())
 
-    profiled = bool(has("category") or has("subcategory") or longest(log.items["entities"], 1))
+    # Without entities a profile holds the two categories at most. A filter of half its length still covers them.
+    categories = has("category") + has("subcategory")
+    profile = data.entities if longest(log.items["entities"], 1) else min(data.entities, 2 * categories)
     logged_positions = positions and len(log.impressions.position) > 0
     fields = [
         Field("article.article_id", "univalent", 1, "article"),
@@ -78,8 +80,8 @@ def schema_of(log: Log, data: FeatureSettings, *, positions: bool = True) -> Sch
         Field("article.abstract", "multivalent", data.abstract_words * has("abstract"), "word"),
         Field("article.topics", "multivalent", longest(log.items["topics"], data.list_items), "topic"),
         Field("article.entities", "multivalent", longest(log.items["entities"], data.entities), "entity"),
-        Field("article.profile", "multivalent", data.entities * profiled, "entity"),
-        Field("article.profile_types", "multivalent", data.entities * profiled, "type"),
+        Field("article.profile", "multivalent", profile, "entity"),
+        Field("article.profile_types", "multivalent", profile, "type"),
         Field("article.vector", "continuous", vector_width(log, data)),
         Field("user.user_id", "univalent", 1, "user"),
         Field("context.hour", "univalent", 1, "hour"),

@@ -44,6 +44,7 @@ class Schema:
     history: int  # events a channel
     text_channels: tuple[str, ...] = ()  # those of `channels` whose events are all texts, with a title and no more
     exposures: bool = False  # whether it records what was shown
+    hard_negatives: bool = False  # whether training draws them, so that only a softmax over a row is a valid loss
 
     def __contains__(self, name: str) -> bool:
         return any(field.name == name for field in self.fields)

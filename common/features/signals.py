@@ -12,8 +12,8 @@ from newsjax.common.features.likeness import Vectors, likeness, shared_values
 from newsjax.common.features.schema import Schema
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.log import co_reading
-from newsjax.common.log.clock import SHOWN, Clock
-from newsjax.common.log.log import PADDING, PAGES
+from newsjax.common.log.clock import JUDGED, SHOWN, Clock
+from newsjax.common.log.log import PADDING, PAGELESS, PAGES
 from newsjax.common.log.ragged import reversed_ends
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import DAY, HOUR, MINUTE, NEVER, is_timed
@@ -54,7 +54,9 @@ def sources(schema: Schema, groups: Sequence[str]) -> list[Source]:
 
 
 def signal_width(schema: Schema, groups: Sequence[str]) -> int:
-    return sum(source.width for source in sources(schema, groups)) * (1 + ("relative" in groups))
+    """Relative forms need logged lists. Among drawn negatives, the other candidates are an accident."""
+    width = sum(source.width for source in sources(schema, groups))
+    return 2 * width if "relative" in groups and schema.exposures else width
 
 
 class _Block:
@@ -63,21 +65,30 @@ class _Block:
     def __init__(self, requests: Requests, trends: Mapping[str, Trend]) -> None:
         self.requests, self.owner, self.item = requests, requests.owners(), requests.item
         self.time = requests.time[self.owner]
+        self.pageless = requests.page[self.owner] == PAGELESS
         self.trends = {name: trend.tallied(self.item, self.time) for name, trend in trends.items()}
+        if PAGES in self.trends:
+            self.trends[PAGES].since_last[self.pageless] = np.inf
 
 
 class Signals:
     """The methods named after the groups each give [candidates, source.width]."""
 
-    def __init__(self, clock: Clock, schema: Schema, groups: Sequence[str], vectors: Callable[[str], Vectors]) -> None:
+    def __init__(
+        self, clock: Clock, schema: Schema, groups: Sequence[str], vectors: Callable[[str], Vectors], width: int = 0
+    ) -> None:
+        """`width` is the trained field's. Twice that of the groups means that each has a relative form too."""
         self._clock, self._history, items = clock, schema.history, clock.log.items
-        self._sources, self._relative = sources(schema, groups), "relative" in groups
-        self._width = signal_width(schema, groups)
+        self._sources = sources(schema, groups)
+        own_width = sum(source.width for source in self._sources)
+        self._width, self._relative = width or own_width, width > own_width
 
         def subjects(*wanted: str) -> list[str]:
             return [source.subject for source in self._sources if source.group in wanted]
 
-        self._trends = {one.subject: Trend(clock, one.subject, HALF_LIVES) for one in sources(schema, ["trend"])}
+        self.trends = {one.subject: Trend(clock, one.subject, HALF_LIVES) for one in sources(schema, ["trend"])}
+        unlabelled = subjects("rate") and not clock.log.impressions.labelled.all()
+        self._judged = Trend(clock, JUDGED, HALF_LIVES) if unlabelled else None
         self._own = {name: _by_reader(clock, name) for name in subjects("reader")}
         self._shares = {name: _by_kind_of_page(clock) for name in subjects("request")}
         self._co_reading = {name: co_reading.CoReading(clock, name) for name in subjects("co_reading")}
@@ -89,8 +100,11 @@ class Signals:
         """[candidates, width] float32."""
         signals, done = np.empty((len(requests.item), self._width), np.float32), 0
         for some in requests.in_blocks(_AT_ONCE):
-            block = _Block(some, self._trends)
+            block = _Block(some, self.trends)
             parts = [getattr(self, source.group)(source.subject, block) for source in self._sources]
+            for source, part in zip(self._sources, parts, strict=True):
+                if source.subject == PAGES:
+                    part[block.pageless] = 0
             own = np.concatenate(parts, 1, dtype=np.float32)
             rows, done = signals[done : done + len(own)], done + len(own)
             rows[:, : own.shape[1]] = own
@@ -98,14 +112,23 @@ class Signals:
                 rows[:, own.shape[1] :] = _standardised(own, some.offsets)
         return signals
 
+    def columns(self, groups: Sequence[str], subject: str | None = None) -> np.ndarray:
+        """The mask of these groups' columns, or of those among them that are about `subject`."""
+        chosen = [source.group in groups and subject in (None, source.subject) for source in self._sources]
+        return np.resize(np.repeat(chosen, [source.width for source in self._sources]), self._width)
+
     def trend(self, channel: str, block: _Block) -> np.ndarray:
         """Decayed counts of the article's events, and the ages of its first and last."""
         found = block.trends[channel]
         return np.column_stack([_amount(found.sums), _recency(found.since_first), _recency(found.since_last)])
 
     def rate(self, channel: str, block: _Block) -> np.ndarray:
-        """Events for each exposure, smoothed towards one in twenty. Both are counted up to the channel's horizon."""
-        shown = self._trends[SHOWN].at(block.item, self._clock.horizon(channel, block.time))
+        """Events for each exposure, smoothed towards one in twenty. Both are counted up to the channel's horizon.
+
+        An unlabelled exposure's click is not known, so it must not count as a miss.
+        """
+        exposures = self.trends[SHOWN] if channel == PAGES or not self._judged else self._judged
+        shown = exposures.at(block.item, self._clock.horizon(channel, block.time))
         return np.log((block.trends[channel].sums + 0.5) / (shown / 20 + 0.5)) / 2
 
     def age(self, _: str, block: _Block) -> np.ndarray:
@@ -131,10 +154,14 @@ class Signals:
     def request(self, subject: str, block: _Block) -> np.ndarray:
         """Its size and page, and the article's shares of earlier impressions on the same and the other kind of page."""
         page, size = block.requests.page[block.owner], np.diff(block.requests.offsets)[block.owner]
-        on_article = page != PADDING
-        shares = [self._shares[subject].before(2 * block.item + one, block.time) for one in (on_article, ~on_article)]
+        on_article = page > PADDING
+        same, other = (
+            self._shares[subject].before(2 * block.item + one, block.time).sums for one in (on_article, ~on_article)
+        )
+        unknown = block.pageless[:, None]
+        shares = same + unknown * other, ~unknown * other
         own = [np.log(np.minimum(size, 100)) / 2, on_article, block.item == page]
-        return np.column_stack([*own, *(_amount(10 * one.sums) for one in shares)])
+        return np.column_stack([*own, *(_amount(10 * one) for one in shares)])
 
     def reader(self, channel: str, block: _Block) -> np.ndarray:
         """This reader's own events on the article, with the ages of the first and last; and of their last on any."""

@@ -8,6 +8,11 @@ from newsjax.common.tabular.files import files_within, in_order, stem_of, suffix
 from newsjax.common.tabular.table_files import SUFFIXES
 
 
+def names_a_table(place: Path) -> bool:
+    """Whether a file or folder of this name, put into a log's folder, would be read or would get in the way."""
+    return bool(re.match("(articles|events)([^a-z]|$)", stem_of(place))) or _words(place) == "users"
+
+
 def places(path: Path, table: str) -> list[Path]:
     """The files and folders whose names begin with the table's, in order."""
     entries = (entry for entry in visible(path) if re.match(f"{table}([^a-z]|$)", stem_of(entry)))

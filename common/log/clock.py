@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newsjax.common.log.log import NOBODY, PAGES, Log, Timeline
+from newsjax.common.log.log import NOBODY, PAGELESS, PAGES, Log, Timeline
 from newsjax.common.log.ragged import bisect, reversed_ends, row_numbers, spans
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import DAY, NEVER, Split, is_timed
+from newsjax.common.tabular.tables import UNTIMED
 
 SHOWN = "(shown)"  # stands for a channel where the candidates of logged impressions are meant
+JUDGED = "(judged)"  # likewise, for the impressions that have labels
 # A list of articles may be this much newer than the events. A later publication is taken to be scheduled.
 LATEST_PUBLICATION = 3 * DAY
 
@@ -68,6 +70,8 @@ class Clock:
             timeline, horizon = requests.history, requests.time
         elif timeline is None:
             timeline, user = self.log.clicks, np.full_like(user, NOBODY)
+        elif channel == PAGES:
+            user = np.where(requests.page == PAGELESS, NOBODY, user)
         start = timeline.offsets[user]
         stop = bisect(timeline.time, start, timeline.offsets[user + 1], horizon)
         if window and len(timeline.time) and requests.time.max(initial=0) - window > self.span[0]:
@@ -131,11 +135,10 @@ class Clock:
         return Timeline(np.searchsorted(shown.user, np.arange(len(self.log.users) + 1)), shown.time, shown.page)
 
     def _timeline(self, channel: str) -> Timeline:
-        if channel == SHOWN:
+        if channel in (SHOWN, JUDGED):
             shown = self.log.impressions
-            return Timeline(
-                shown.offsets[self._showings.offsets], shown.time.repeat(np.diff(shown.offsets)), shown.item
-            )
+            time = shown.time if channel == SHOWN else np.where(shown.labelled, shown.time, UNTIMED)  # never counted
+            return Timeline(shown.offsets[self._showings.offsets], time.repeat(np.diff(shown.offsets)), shown.item)
         clicks = self.log.clicks
         return self.log.channels.get(channel, Timeline(clicks.offsets[:1], clicks.time[:0], clicks.item[:0]))
 
@@ -144,4 +147,4 @@ class Clock:
         return columns if kept.all() else tuple(column[kept] for column in columns)
 
     def _frozen(self, channel: str) -> bool:
-        return bool(self.split.release_period) and channel not in (PAGES, SHOWN)
+        return bool(self.split.release_period) and channel not in (PAGES, SHOWN, JUDGED)

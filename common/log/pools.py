@@ -11,12 +11,14 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.log.clock import Clock
-from newsjax.common.log.log import PADDING, RESERVED
+from newsjax.common.log.log import PADDING
 from newsjax.common.log.ragged import bisect, offsets_of, row_numbers, spans
 from newsjax.common.log.splits import NEVER
 from newsjax.common.tabular.tables import UNTIMED_END
 
 _RECENT_READS = 500
+_DEPTHS = (128, 2048, 32_768)  # reads
+_SHARES = (0.3, 0.3, 0.15, 0.25)  # of the draws: each depth's, then the live pool's
 
 
 class Pool(Protocol):
@@ -66,6 +68,11 @@ class LivePool:
         start, stop = self._begun(time)
         return _pick(self._item, start, stop, chance) * (_pick(self._end, start, stop, chance) >= time[:, None])
 
+    def chance(self, time: np.ndarray) -> np.ndarray:
+        """That one draw gives any one live article."""
+        start, stop = self._begun(time)
+        return 1 / np.maximum(stop - start, 1)
+
     def holds(self, item: np.ndarray, time: np.ndarray) -> np.ndarray:
         """Whether each article is live at its time."""
         offsets, start, end = self._of_item
@@ -83,21 +90,65 @@ class PopularPool:
 
     def __init__(self, clock: Clock, window: int, latest: int = NEVER) -> None:
         item, time = clock.article_events(clock.log.target)
-        reads = pl.DataFrame({"time": time, "item": item}).sort("time", "item")
+        reads = pl.DataFrame({"time": time, "item": item}).filter(clock.log.listed[item]).sort("time", "item")
         self._clock, self._window, self._latest = clock, window, latest
-        self._time, self._item = reads["time"].to_numpy(), reads["item"].to_numpy()
+        self._time, self.item = reads["time"].to_numpy(), reads["item"].to_numpy()
 
     def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
+        start, stop = self.known_reads(time)
+        return _pick(self.item, np.maximum(start, stop - self._latest), stop, chance)
+
+    def known_reads(self, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where the window's reads start and stop in `item`."""
         horizon = self._clock.horizon(self._clock.log.target, time)
-        start, stop = (np.searchsorted(self._time, edge) for edge in (horizon - self._window, horizon))
-        return _pick(self._item, np.maximum(start, stop - self._latest), stop, chance)
+        return np.searchsorted(self._time, horizon - self._window), np.searchsorted(self._time, horizon)
+
+
+class HardPool:
+    """A mixture of the site's latest reads, at three depths, and of the live pool. It knows each draw's chance.
+
+    All requests of a call share their random numbers, so those that are close in time get mostly the same articles.
+    """
+
+    def __init__(self, live: LivePool, popular: PopularPool) -> None:
+        self._live, self._popular = live, popular
+        self._reads = np.sort(popular.item.astype(np.int64) << 32 | np.arange(len(popular.item)))
+
+    def draw(self, time: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """[requests, count] independent draws, which may repeat. One that is not live is PADDING."""
+        part, number = rng.choice(len(_SHARES), count, p=_SHARES), rng.integers(2**40, size=count)
+        items = self._live.draw(time, np.broadcast_to(number / 2**40, (len(time), count)))
+        for index, (start, stop) in enumerate(self._stretches(time)):
+            # The one place in the stretch that equals the number modulo its length: it stays as the stretch slides.
+            length = np.maximum(stop - start, 1)
+            place = start + (number[part == index] - start) % length
+            items[:, part == index] = _take(self._popular.item, place) * (stop > start)
+        return items * self._live.holds(items, time[:, None])
+
+    def chance(self, time: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """That one draw gives each of these live articles, [requests, n]."""
+        keys, stretches = items.astype(np.int64) << 32, self._stretches(time)
+
+        def reads_before(place: np.ndarray) -> np.ndarray:
+            return self._reads.searchsorted((keys | place).T).T  # by column, where neighbours share an article
+
+        total = np.zeros(items.shape) + _SHARES[-1] * self._live.chance(time)[:, None]
+        until_now = reads_before(stretches[0][1])
+        for share, (start, stop) in zip(_SHARES, stretches, strict=False):
+            total += share * (until_now - reads_before(start)) / np.maximum(stop - start, 1)
+        return total
+
+    def _stretches(self, time: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        start, stop = self._popular.known_reads(time[:, None])
+        return [(np.maximum(start, stop - depth), stop) for depth in _DEPTHS]
 
 
 class UniformPool:
     """Every article known at t, however stale, all equally likely."""
 
     def __init__(self, clock: Clock) -> None:
-        self._item = np.argsort(clock.first_known, kind="stable").astype(np.int32)
+        order = np.argsort(clock.first_known, kind="stable").astype(np.int32)
+        self._item = order[clock.log.listed[order]]
         self._known = clock.first_known[self._item]
 
     def draw(self, time: np.ndarray, chance: np.ndarray) -> np.ndarray:
@@ -123,7 +174,7 @@ class Pools:
     def live_articles(self, time: int) -> np.ndarray:
         """What could be recommended at a time. In a log without times, that is every article."""
         if time <= UNTIMED_END or not self._clock.span[1]:
-            return np.arange(RESERVED, self._clock.log.articles_end, dtype=np.int32)
+            return np.flatnonzero(self._clock.log.listed).astype(np.int32)
         return self.live.at(time)
 
     @cached_property
@@ -131,7 +182,11 @@ class Pools:
         return LivePool(self._clock, self._window)
 
     @cached_property
-    def popular(self) -> Pool:
+    def hard(self) -> HardPool:
+        return HardPool(self.live, self.popular)
+
+    @cached_property
+    def popular(self) -> PopularPool:
         return PopularPool(self._clock, self._window)
 
     @cached_property
@@ -144,7 +199,9 @@ class Pools:
 
 
 def _pick(values: np.ndarray, start: np.ndarray, stop: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    if not len(values):
-        return np.full(chance.shape, PADDING, values.dtype)
     index = start[:, None] + (chance * (stop - start)[:, None]).astype(np.int64)
-    return values.take(index, mode="clip") * (stop > start)[:, None]
+    return _take(values, index) * (stop > start)[:, None]
+
+
+def _take(values: np.ndarray, index: np.ndarray) -> np.ndarray:
+    return values.take(index, mode="clip") if len(values) else np.full(index.shape, PADDING, values.dtype)

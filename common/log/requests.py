@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from newsjax.common.log.log import Timeline
+from newsjax.common.log.log import NOBODY, Timeline
 from newsjax.common.log.ragged import offsets_of, row_numbers, spans
 
 
@@ -20,7 +20,7 @@ class Requests:
     context: Mapping[str, np.ndarray]  # the declared `context.*` fields, encoded: [requests, width]
     offsets: np.ndarray
     item: np.ndarray  # rows of Log.items
-    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # label, position, truth, signals
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # label, position, truth, signals, freshness
     history: Timeline | None = None  # for a reader who is not in the log: all that they have done, as user 0
     up_to_date: bool = False  # whether a reader's own past is known to the last click, even under frozen feedback
 
@@ -57,7 +57,8 @@ def concatenate(parts: Sequence[Requests]) -> Requests:
     if len(parts) == 1:
         return parts[0]
     shared = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
-    return Requests(
+    return replace(
+        parts[0],
         user=np.concatenate([part.user for part in parts]),
         time=np.concatenate([part.time for part in parts]),
         page=np.concatenate([part.page for part in parts]),
@@ -66,3 +67,9 @@ def concatenate(parts: Sequence[Requests]) -> Requests:
         item=np.concatenate([part.item for part in parts]),
         columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
     )
+
+
+def from_nobody(time: np.ndarray, pools: Sequence[np.ndarray]) -> Requests:
+    """A request at each time for the articles of its pool, from a reader without a past."""
+    user, offsets = np.full(len(time), NOBODY, np.int32), offsets_of(np.array([len(pool) for pool in pools]))
+    return Requests(user, time, np.zeros_like(user), {}, offsets, np.concatenate(pools))

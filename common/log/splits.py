@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -73,8 +74,29 @@ class Split:
         }
 
 
-def make_split(log: Log, valid_start: int | None, test_start: int | None, feedback: str) -> Split:
-    """A start of None means the data set's own test part, or else the last tenth of what comes before."""
+class Unseen(NamedTuple):
+    """The earliest starts that are fair to some weights. In a log without times, 1 says that the part has been seen."""
+
+    valid_start: int = -NEVER  # they were trained on what came before
+    test_start: int = -NEVER  # they were trained or chosen on what came before
+
+    def after(self, split: Split, end: int) -> "Unseen":
+        """Once they have also been trained under `split`, on a log that ends there."""
+        if split.by_reader:
+            own = int(split.valid_start == NEVER), int(split.test_start == NEVER)
+        else:
+            own = min(split.valid_start, split.test_start, end), min(split.test_start, end)
+        return Unseen(*map(max, self, own))
+
+
+def make_split(
+    log: Log, valid_start: int | None, test_start: int | None, feedback: str, unseen: Unseen | None = None
+) -> Split:
+    """A start of None means the data set's own test part, or else the last tenth of what comes before.
+
+    Where that would begin before what is `unseen`, it is the later half of that instead.
+    """
+    unseen = unseen or Unseen()
     shown = log.impressions
     if has_logged_negatives(log):
         time, held_out = shown.time[shown.labelled], shown.held_out[shown.labelled]
@@ -91,9 +113,9 @@ def make_split(log: Log, valid_start: int | None, test_start: int | None, feedba
 
     time, held_out = time[timed], held_out[timed]
     if test_start is None:
-        test_start = int(time[held_out].min()) if published else _last_tenth(time)
+        test_start = int(time[held_out].min()) if published else _last_tenth(time, unseen.test_start)
     if valid_start is None:
-        valid_start = _last_tenth(time[~held_out if published else time < test_start])
+        valid_start = _last_tenth(time[~held_out if published else time < test_start], unseen.valid_start)
     elif test_start <= valid_start < NEVER:
         raise UserError(f"data.valid_start must come before the test, which starts at {format_time(test_start)}.")
     if (log.feedback if feedback == "auto" else feedback) == "live":
@@ -111,5 +133,8 @@ def has_logged_negatives(log: Log) -> bool:
     return bool(np.diff(shown.offsets)[shown.labelled].sum() > np.count_nonzero(shown.clicked))
 
 
-def _last_tenth(time: np.ndarray) -> int:
-    return int(np.quantile(time, 1 - HELD_SHARE, method="higher")) if len(time) else NEVER
+def _last_tenth(time: np.ndarray, earliest: int = -NEVER) -> int:
+    start = int(np.quantile(time, 1 - HELD_SHARE, method="higher")) if len(time) else NEVER
+    if start < earliest and len(later := time[time >= earliest]):
+        return int(np.quantile(later, 0.5, method="higher"))
+    return start

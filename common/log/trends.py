@@ -44,22 +44,30 @@ class Tally:
         since_first, since_last = np.full((2, len(key)), np.inf, np.float32)
         if len(self._keys):
             order = np.argsort(key)  # searches in order stay in the cache
-            key, horizon = key[order], horizon[order]
+            key, moment, horizon = key[order], np.searchsorted(self._times, horizon)[order], horizon[order]
             number = np.searchsorted(self._keys, key).clip(max=len(self._keys) - 1)
             known = np.flatnonzero((self._keys[number] == key) & (self._first[number] < horizon))
             found, number, horizon = order[known], number[known], horizon[known]
-            last = np.searchsorted(self._codes, number << 32 | np.searchsorted(self._times, horizon)) - 1
+            last = np.searchsorted(self._codes, number << 32 | moment[known]) - 1
             since_first[found] = horizon - self._first[number]
             since_last[found] = horizon - self._times[self._codes[last] & _LOW]
             sums[found] = self._sums.take(last, 0) * decay(since_last[found, None], self._half_lives)
         return Tallied(sums, since_first, since_last)
+
+    def count(self, key: np.ndarray, since: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+        """How many events each key has in [since, horizon)."""
+        number = np.searchsorted(self._keys, key)
+        first, stop = (
+            self._codes.searchsorted(number << 32 | self._times.searchsorted(one)) for one in (since, horizon)
+        )
+        return (stop - first) * (np.searchsorted(self._keys, key, "right") > number)
 
 
 class Trend:
     """For one channel (or SHOWN): the sum over an article's known events of 2 ** -(age / half-life)."""
 
     def __init__(self, clock: Clock, channel: str, half_lives: Sequence[int]) -> None:
-        self._clock, self._channel = clock, channel
+        self._clock, self.channel = clock, channel
         item, time = clock.article_events(channel)
         self._tally = Tally(item, time, half_lives)
 
@@ -67,8 +75,13 @@ class Trend:
         """[len(item), half-lives] float32. Ages run to the horizon, so a frozen count holds until the next release."""
         return self.tallied(item, time).sums
 
+    def count(self, item: np.ndarray, time: np.ndarray, window: int) -> np.ndarray:
+        """The events of the last `window` before the horizon."""
+        horizon = self._clock.horizon(self.channel, time)
+        return self._tally.count(item, horizon - window, horizon)
+
     def tallied(self, item: np.ndarray, time: np.ndarray) -> Tallied:
-        return self._tally.before(item, self._clock.horizon(self._channel, time))
+        return self._tally.before(item, self._clock.horizon(self.channel, time))
 
 
 def decay(age: np.ndarray, half_lives: np.ndarray | int) -> np.ndarray:

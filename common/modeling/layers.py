@@ -6,10 +6,15 @@ import jax.numpy as jnp
 TINY = 1e-12  # the least squared length, so that a zero vector has a cosine of zero and a finite gradient
 
 
+def inverse_length(x: jax.Array) -> jax.Array:
+    """1 / |x| over the last axis, which stays, in float32."""
+    x = x.astype(jnp.float32)
+    return jax.lax.rsqrt(jnp.maximum((x * x).sum(-1, keepdims=True), TINY))
+
+
 def unit_length(x: jax.Array) -> jax.Array:
     """x / |x| over the last axis, in float32."""
-    x = x.astype(jnp.float32)
-    return x * jax.lax.rsqrt(jnp.maximum((x * x).sum(-1, keepdims=True), TINY))
+    return x * inverse_length(x)
 
 
 def masked_softmax(logits: jax.Array, *, mask: jax.Array, axis: int = -1) -> jax.Array:

@@ -14,6 +14,7 @@ import optax
 from newsjax.common.batches.batch import Batch, Fields
 from newsjax.common.checks import check_fields
 from newsjax.common.features.schema import Needs, Schema
+from newsjax.common.modeling.layers import listwise_loss
 
 # Embedding rows [rows, width] by vocabulary. Ids index them directly: in training they hold only the step's rows and
 # the ids are renumbered to match; in scoring they are whole. Row 0 is always padding, and zero.
@@ -59,8 +60,18 @@ class Model(nn.Module):
 
     @nn.nowrap
     def loss(self, logits_BC: jax.Array, labels_BC: jax.Array, mask_BC: jax.Array) -> jax.Array:
-        """The summed loss, which the trainer divides by the number of samples. Column 0 holds the click."""
+        """The summed loss. A row is a whole impression, which may have any number of clicks, or a click and negatives.
+
+        The logits already hold the freshness term and the correction for how the negatives were drawn.
+        """
+        if self.schema.hard_negatives:
+            return listwise_loss(logits_BC, labels_BC, mask=mask_BC)
         return jnp.sum(optax.sigmoid_binary_cross_entropy(logits_BC, labels_BC), where=mask_BC)
+
+    @nn.nowrap
+    def learns_rates(self) -> bool:
+        """Whether `loss` holds a log loss, so that whole impressions teach it click probabilities."""
+        return True
 
     @nn.nowrap
     def weight_l2(self) -> float:

@@ -1,5 +1,6 @@
 """Scores any requests with a neural model: each article is encoded once, and blocks have fixed shapes."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from newsjax.common.log.ragged import row_numbers, spans
 from newsjax.common.log.requests import Requests
 from newsjax.common.modeling import devices
 from newsjax.common.modeling.model import Model
-from newsjax.common.modeling.scorer import Reasons, Scorer
+from newsjax.common.modeling.scorer import Scorer
 
 _ARTICLES = 256  # encoded at a time on each device
 _WIDTHS = np.array([2, 8, 12, 16, 24, 32, 40, 52, 64, 104, 128])
@@ -34,6 +35,7 @@ class NeuralScorer(Scorer):
         self._offset, self._logged_position = np.float32(logit_offset), logged_position
         self._devices = jax.local_device_count()
         self._width = 0
+        self._lock = threading.RLock()  # the catalogue is filled, and donated, as articles are needed
         reads_texts = features.needs.channels != (features.clock.log.target,)
         self._items = len(features.clock.log.items) if reads_texts else features.clock.log.articles_end
 
@@ -52,12 +54,15 @@ class NeuralScorer(Scorer):
         self._encode = devices.on_local_devices(encode)
         self._store = devices.on_local_devices(store, donate_argnums=0)
         self._logits = devices.on_local_devices(lambda w, *inputs: apply(w, "score", *inputs, train=False).logits)
-        self._scores = devices.on_local_devices(lambda w, *inputs: apply(w, "score", *inputs, train=False))
+        self._channels = devices.on_local_devices(
+            lambda w, *inputs: apply(w, "score", *inputs, train=False).channel_weights or {}
+        )
         self._users = devices.on_local_devices(lambda w, *inputs: apply(w, "encode_user", *inputs))
 
     def load(self, weights: Weights | None) -> None:
         """Takes replicated weights, or with None lets go of them and of the encoded articles."""
-        self._weights, self._catalogue, self._encoded = weights, None, np.zeros(self._items, bool)
+        with self._lock:
+            self._weights, self._catalogue, self._encoded = weights, None, np.zeros(self._items, bool)
 
     def score(self, requests: Requests) -> np.ndarray:
         hosts, host = jax.process_count(), jax.process_index()
@@ -68,40 +73,37 @@ class NeuralScorer(Scorer):
         scores[spans(requests.offsets[share], requests.offsets[share + 1])[0]] = self._score(requests.take(share))
         return devices.from_every_host(scores).sum(0)
 
-    def explain(self, requests: Requests) -> Reasons:
-        parts = []
-        for batch, scores, real in self._run(self._scores, requests):
-            row, column = np.nonzero(real)
-            history, weights = batch.history.get(self._features.schema.channels[0]), scores.history_weights
-            attended = (None, None) if history is None or weights is None else (history[row], weights[row, column])
-            channels = jax.tree.map(
-                lambda one, real=real: np.broadcast_to(one, real.shape)[real], scores.channel_weights
-            )
-            parts.append(Reasons(*attended)._replace(channel_weights=channels))
-        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts) if parts else Reasons()
+    def channel_weights(self, requests: Requests) -> Mapping[str, np.ndarray]:
+        parts = [
+            {name: np.broadcast_to(one, real.shape)[real] for name, one in weights.items()}
+            for weights, real in self._run(self._channels, requests)
+        ]
+        return jax.tree.map(lambda *arrays: np.concatenate(arrays), *parts) if parts else {}
 
     def user_vectors(self, requests: Requests) -> np.ndarray:
         """[requests, D] for an IndexableModel."""
         one_each = requests.offering(np.arange(len(requests) + 1), np.zeros(len(requests), np.int32))
         return np.concatenate(
-            [vectors[real[:, 0]] for _, vectors, real in self._run(self._users, one_each)], dtype=np.float32
+            [vectors[real[:, 0]] for vectors, real in self._run(self._users, one_each)], dtype=np.float32
         )
 
     def article_vectors(self, items: np.ndarray) -> np.ndarray:
         """[items, D] for an IndexableModel."""
-        self._encode_missing(items)
-        return self.model.article_vectors(devices.first_copy(self._catalogue))[items].astype(np.float32)
+        with self._lock:
+            self._encode_missing(items)
+            return self.model.article_vectors(devices.first_copy(self._catalogue))[items].astype(np.float32)
 
     def _score(self, requests: Requests) -> np.ndarray:
-        parts = [logits[real] for _, logits, real in self._run(self._logits, requests)]
+        parts = [logits[real] for logits, real in self._run(self._logits, requests)]
         return np.concatenate([np.zeros(0, np.float32), *parts]) + self._offset
 
-    def _run(self, function: Callable[..., Any], requests: Requests) -> Iterator[tuple[Batch, Any, np.ndarray]]:
+    def _run(self, function: Callable[..., Any], requests: Requests) -> Iterator[tuple[Any, np.ndarray]]:
         """Blocks in order, each with the function's result and the mask of its real candidates."""
         running = None
         for batch, real in self._blocks(requests):
-            self._encode_missing(batch.candidates, *batch.history.values())
-            started = batch, function(self._weights, self._catalogue, self._split(batch)), real
+            with self._lock:
+                self._encode_missing(batch.candidates, *batch.history.values())
+                started = function(self._weights, self._catalogue, self._split(batch)), real
             if running:  # fetched one block late, so that the host and the devices work at the same time
                 yield _fetch(*running)
             running = started
@@ -110,7 +112,8 @@ class NeuralScorer(Scorer):
 
     def _blocks(self, requests: Requests) -> Iterator[tuple[Batch, np.ndarray]]:
         """A long request takes several rows, so nothing is cut."""
-        requests = self._features.with_signals(requests)
+        if self._features.signals:
+            requests = self._features.with_signals(requests)
         lengths = np.diff(requests.offsets)
         height, width = self._shape(lengths)
         pieces = -(-lengths // width)
@@ -150,5 +153,5 @@ class NeuralScorer(Scorer):
         return jax.tree.map(lambda array: array.reshape(self._devices, -1, *array.shape[1:]), tree)
 
 
-def _fetch(batch: Batch, result: Any, real: np.ndarray) -> tuple[Batch, Any, np.ndarray]:
-    return batch, jax.tree.map(lambda array: np.asarray(array).reshape(len(real), *array.shape[2:]), result), real
+def _fetch(result: Any, real: np.ndarray) -> tuple[Any, np.ndarray]:
+    return jax.tree.map(lambda array: np.asarray(array).reshape(len(real), *array.shape[2:]), result), real

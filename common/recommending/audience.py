@@ -8,7 +8,7 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.features.features import Features
-from newsjax.common.log.ids import rows_of
+from newsjax.common.log.ids import article_rows, rows_of
 from newsjax.common.log.log import NOBODY, Log, Timeline
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import MINUTE
@@ -46,7 +46,7 @@ class Audience:
         )
 
     def _timeline(self, log: Log, ids: Sequence[str]) -> Timeline:
-        item = rows_of(pl.Series(ids, dtype=pl.String), log.items["article_id"], -1)
+        item = article_rows(pl.Series(ids, dtype=pl.String), log.items, -1)
         if missing := [name for name, row in zip(ids, item, strict=True) if row < 0]:
             raise UserError(
                 f"--history names `{missing[0]}`, which is no article of the log. A newer log goes in --data."

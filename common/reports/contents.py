@@ -13,7 +13,14 @@ from newsjax.common.reports.intervals import RESAMPLES, paired_interval
 from newsjax.common.reports.markup import Cell, Number, Table
 from newsjax.common.reports.study import Entry, Study
 
-_NAMES = {"group_auc": "Group AUC", "logloss": "Log loss", "loss": "loss", "ndcg": "nDCG"}
+_NAMES = {
+    "group_auc": "Group AUC",
+    "logloss": "Log loss",
+    "loss": "loss",
+    "ndcg": "nDCG",
+    "pool_ndcg": "Pool nDCG",
+    "pool_hr": "Pool HR",
+}
 _SPREAD = "Mean and standard deviation over seeds."
 _FEWEST_GROUPS = 10  # of readers; with fewer, a bootstrap's interval is far too narrow
 
@@ -108,6 +115,24 @@ def engagement(study: Study) -> Iterator[Table]:
     if rows:
         header = ["Model", "Group", "Share of events", "Weight"]
         yield Table("engagement", "The target channel's weight by engagement", note, header, rows)
+
+
+def verdicts(study: Study) -> Iterator[Table]:
+    """Results that an earlier release wrote have none."""
+    entries = [entry for entry in study.entries if all("verdict" in one.results for one in entry.seeds)]
+    if not entries:
+        return
+    metrics = dict.fromkeys(name for entry in entries for name in entry.seeds[0].results["against_trending"])
+    columns: dict[str, list[Cell]] = {"Freshness": [entry.seeds[0].results["freshness"] for entry in entries]}
+    for metric in metrics:
+        for block, label in (("test", ""), ("trending", ", most-read"), ("freshness_alone", ", freshness alone")):
+            found = [[one.results.get(block, {}).get(metric) for one in entry.seeds] for entry in entries]
+            cells: list[Cell] = [None if None in values else over_seeds(values) for values in found]
+            if any(cells):
+                columns[metric_name(metric) + label] = cells
+    columns["Verdict"] = [entry.seeds[0].results["verdict"] for entry in entries]
+    note = f"{_SPREAD} The verdict is the first seed's, and its interval is over readers."
+    yield _by_entry(study, "verdicts", "Better than most-read?", note, columns, entries)
 
 
 def missing(study: Study) -> Iterator[Table]:

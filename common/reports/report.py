@@ -26,11 +26,13 @@ def write_report(workdir: Location, compare: Location | None, data: Location | N
     if any(figure.kind == "channels" for figure in manifest.figures):
         shown += contents.engagement(study)
 
+    closing = list(contents.verdicts(study))
+
     folder.mkdir(exist_ok=True)
     with locked(folder / ".lock"):  # the tasks of an array may end together
         for old in (*folder.glob("table-*"), *folder.glob("figure-*")):
             old.unlink()
-        for table in shown:
+        for table in (*shown, *closing):
             write_files(table, folder, manifest.title, study.synthetic)
         pictures = _pictures(study, folder)
         loader = jinja2.FileSystemLoader(Path(__file__).parent)
@@ -45,6 +47,7 @@ def write_report(workdir: Location, compare: Location | None, data: Location | N
             pictures=pictures,
             details=[table for table in shown if table not in leading],
             exemplars=_exemplars(study),
+            closing=closing,
         )
         page.write_text(text, "utf-8", "replace")
     return page

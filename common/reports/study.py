@@ -111,9 +111,11 @@ def _of_runs(paths: list[Path], data: str | None) -> Study:
     if own["model.name"] == other["model.name"]:
         differing = (key for key in own if own[key] != other.get(key) and key not in PLACES)
         facts["Differing settings"] = "; ".join(f"{key}: {own[key]} against {other.get(key)}" for key in differing)
-    select_by, title = own["train.select_by"], " against ".join(entry.name for entry in entries)
+    select_by = entries[0].seeds[0].results["protocol"].get("selected_by", own["train.select_by"])
+    title = " against ".join(entry.name for entry in entries)
     plain = Experiment(title, [])
-    metrics = list(dict.fromkeys([*[select_by] * select_by.startswith(("hr", "map")), *plain.metrics, "f1"]))
+    retrieval = [name for name in ("hr@10", select_by) if name.startswith(("hr", "map")) and entries[0].scores(name)]
+    metrics = list(dict.fromkeys([*retrieval, *plain.metrics, "f1"]))
     figures = [
         Figure("curves", "Learning curves"),
         Figure("cutoffs", "Hit ratio and MAP against k"),

@@ -10,24 +10,25 @@ import numpy as np
 
 from newsjax.common.batches.targets import Targets
 from newsjax.common.errors import LOG, UserError
-from newsjax.common.evaluation.evaluate import score_all, summarise
 from newsjax.common.formats.vectors import read_vectors
 from newsjax.common.log.log import RESERVED
-from newsjax.common.log.splits import NEVER, VALID
 from newsjax.common.modeling import devices
 from newsjax.common.modeling.model import Model
 from newsjax.common.modeling.neural_scorer import NeuralScorer, Weights
-from newsjax.common.modeling.scorer import Estimator, Scorer
+from newsjax.common.modeling.scorer import Calibration, Estimator, FinalScorer
+from newsjax.common.runs.results import gives_probabilities
 from newsjax.common.runs.run import Run
+from newsjax.common.runs.validation import Validation
 from newsjax.common.runs.workdir import Record, Workdir
 from newsjax.common.stages import TrainSettings
 from newsjax.common.storage import writing_folder
 from newsjax.common.training import checkpoints
 from newsjax.common.training.feed import Feed
+from newsjax.common.training.schedule import schedule_of
 from newsjax.common.training.step import initial_weights
 from newsjax.common.training.trainer import Outputs, Trainer
 
-Fit = Callable[[], tuple[Scorer, dict[str, Any]]]  # the scorer, and what results.json says of the training
+Fit = Callable[[], tuple[FinalScorer, dict[str, Any]]]  # the scorer, and what results.json says of the training
 
 
 def prepare_fit(model: Model | Estimator, targets: Targets, record: Record, folder: Workdir, source: Run | None) -> Fit:
@@ -39,14 +40,15 @@ def prepare_fit(model: Model | Estimator, targets: Targets, record: Record, fold
             f"{record.config.model.name} fits itself from scratch on one host: drop --init_from and the cluster flags."
         )
 
-    def fit() -> tuple[Scorer, dict[str, Any]]:
+    def fit() -> tuple[FinalScorer, dict[str, Any]]:
         effort = {key: folder.read_results().get(key) for key in ("train_samples", "train_seconds")}
         if not (folder.estimator.exists() and folder.results.exists()):
             start = time.perf_counter()
             with writing_folder(folder.estimator) as draft:
                 samples = model.fit(targets, draft, record.config.seed)
             effort = {"train_samples": samples, "train_seconds": time.perf_counter() - start}
-        return model.load(targets.features, folder.estimator), {"step": 0, "steps_trained": 0, **effort}
+        scorer = FinalScorer(targets.features, model.load(targets.features, folder.estimator))
+        return scorer, {"step": 0, "steps_trained": 0, **effort}
 
     return fit
 
@@ -58,26 +60,24 @@ def _by_gradients(model: Model, targets: Targets, record: Record, folder: Workdi
     _load_pretrained(weights, record)
     start = [_continued(weights, source) if source else weights]  # handed over, so that big tables are not held twice
     scorer = NeuralScorer(model, targets.features, record.logit_offset, config.eval.logged_position)
-    validation = list(map(targets.features.with_signals, targets.evaluation_requests(targets.evaluation_rows(VALID))))
+    validation = Validation(scorer, targets, settings, gives_probabilities(model, targets))
 
-    def validate(weights: Weights) -> dict[str, float]:
-        scorer.load(weights)
-        scored = score_all(scorer, validation)
-        scorer.load(None)
-        return summarise(scored, None, config.eval.retrieval_ks)
-
-    def fit() -> tuple[Scorer, dict[str, Any]]:
+    def fit() -> tuple[FinalScorer, dict[str, Any]]:
         outputs = Outputs(folder.checkpoints, folder.metrics, folder.tensorboard)
-        trainer = Trainer(model, settings, start.pop(), outputs)
+        trainer = Trainer(model, settings, schedule_of(settings, feed.sampler.epoch), start.pop(), outputs)
         if not trainer.finished:
             if devices.is_writer():
                 folder.forget_ending()
-            trainer.run(feed, validate if record.split.valid_start < NEVER else None)
+            trainer.run(feed, validation)
         progress = trainer.progress
         del trainer  # and its state, before the best weights are read
         scorer.load(devices.replicate(checkpoints.read_weights(folder.checkpoints, progress.best_step())))
         effort = {"steps_trained": progress.step, "train_samples": progress.samples, "train_seconds": progress.seconds}
-        return scorer, {"step": progress.best_step(), **effort}
+        calibration = checkpoints.read_progress(folder.checkpoints, progress.best_step()).calibration
+        return FinalScorer(targets.features, scorer, Calibration(*calibration)), {
+            "step": progress.best_step(),
+            **effort,
+        }
 
     return fit
 
@@ -85,10 +85,8 @@ def _by_gradients(model: Model, targets: Targets, record: Record, folder: Workdi
 def _load_pretrained(weights: Weights, record: Record) -> None:
     """Keys that a file lacks keep their random rows."""
     for name in ("word", "entity"):
-        if not (file := record.config.data[f"{name}_vectors"]):
+        if not (file := record.config.data[f"{name}_vectors"]) or name not in weights.tables:
             continue
-        if name not in weights.tables:
-            raise UserError(f"data.{name}_vectors is set, but this model reads no {name} of this log. Unset it.")
         table, keys = weights.tables[name], record.encoding.vocabularies[name]
         found, vectors = read_vectors(Path(file), keys)
         if not len(found):

@@ -9,6 +9,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from newsjax.common.batches.protocol import freshness_state
 from newsjax.common.errors import UserError
 from newsjax.common.features.text_model import unpinned
 from newsjax.common.features.text_vectors import text_model_of
@@ -36,6 +37,7 @@ def inputs_of(config: ConfigDict, log: Log, origin: str) -> dict[str, str]:
         FINGERPRINT: log.fingerprint,
         "--init_from": origin,
         "data.feedback": log.feedback if config.data.feedback == "auto" else config.data.feedback,
+        "freshness": freshness_state(log, config.freshness),
         **{key: _content(key, flat[key]) for key in VECTOR_FILES if flat[key]},
     }
     if code := code_of(config):

@@ -3,15 +3,36 @@
 from collections.abc import Callable
 from typing import Any
 
+from ml_collections import ConfigDict
+
+from newsjax.common.settings import as_filed, flatten, from_flat
+
 RunFile = dict[str, Any]
 
 _PACKAGED = ("baselines.", "dan.model.", "dfm.model.", "fusion.model.")
+# By format: the settings that came later, or whose default or packaged value has changed since.
+_CHANGED_SINCE = {
+    1: (
+        *("defaults_of", "freshness", "data.negatives", "data.whole_lists", "data.hard_draws", "data.pageless_share"),
+        *("train.eval_every", "train.patience", "train.select_by", "train.calibrate"),
+        *("train.learning_rate", "train.average"),
+        *("model.entity_unknown_rate", "model.unbiased_dropout", "model.half_life_hours"),
+        *("model.pointwise", "model.l2", "model.embedding_l2"),
+    )
+}
 
 
 def _from_1(run: RunFile) -> None:
+    run |= {"freshness": None, "unseen": None, "filled": None}
     settings = run["settings"]
     if settings["model.name"].startswith(_PACKAGED):
         settings["model.name"] = f"newsjax.{settings['model.name']}"
+    settings |= {"defaults_of": 1, "freshness": "off", "data.whole_lists": False, "train.calibrate": False}
+    settings["data.pageless_share"] = 0.0
+    if settings["data.negatives"] == "auto" and not run["exposures"]:
+        settings["data.negatives"] = "live"
+    if settings["model.name"] == "newsjax.dan.model.DAN":
+        settings |= {"model.entity_unknown_rate": 0.0, "model.unbiased_dropout": False}
 
 
 _STEPS: list[Callable[[RunFile], None]] = [_from_1]
@@ -22,3 +43,12 @@ def migrated(run: RunFile) -> RunFile:
     for step in _STEPS[run["format"] - 1 :]:
         step(run)
     return run
+
+
+def with_first_defaults(config: ConfigDict, kept: ConfigDict) -> ConfigDict:
+    """A run that an earlier release began keeps its value of each changed setting that the user has left alone."""
+    if not kept.defaults_of or kept.model.name != config.model.name:
+        return config
+    given, saved, untouched = map(flatten, (config, kept, as_filed(config)))
+    keys = [key for key in _CHANGED_SINCE[kept.defaults_of] if key in saved and given.get(key) == untouched.get(key)]
+    return from_flat(given | {key: saved[key] for key in keys})

@@ -31,12 +31,12 @@ def model_defaults(config: ConfigDict) -> dict[str, Any]:
     return {f"model.{field.name}": field.default for field in own if field.default is not dataclasses.MISSING}
 
 
-def build_model(config: ConfigDict, schema: Schema) -> Model | Estimator:
+def build_model(config: ConfigDict, schema: Schema, hard_negatives: bool = False) -> Model | Estimator:
     found = model_class(config)
     settings = {key: value for key, value in config.model.items() if key != "name"}
     if issubclass(found, Model):
         settings["dtype"] = jnp.dtype(config.train.dtype)
     try:
-        return found(schema=schema, **settings)
+        return found(schema=dataclasses.replace(schema, hard_negatives=hard_negatives), **settings)
     except TypeError as error:
         raise UserError(f"The keys of config.model are not the attributes of {config.model.name}: {error}.") from error

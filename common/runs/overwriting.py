@@ -4,22 +4,29 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from etils import epath
 from ml_collections import ConfigDict
 
 from newsjax.common.errors import UserError
-from newsjax.common.formats import registry
+from newsjax.common.formats import own_files, registry
 from newsjax.common.read_options import read_options
 from newsjax.common.runs.identity import VECTOR_FILES
 from newsjax.common.runs.workdir import Workdir
 from newsjax.common.storage import Location, is_remote
 
-# The tables of a user's own log, any of which a new file or folder of that name would join or replace.
-_TABLES = [table + suffix for table in ("articles", "events", "users") for suffix in ("", ".csv", ".parquet")]
+
+class _Tables(NamedTuple):
+    """Stands for every name in a log's folder that would be read as one of its tables."""
+
+    folder: Path
 
 
-def guard_output(output: Location, protected: Iterable[Location]) -> None:
+Place = Location | _Tables
+
+
+def guard_output(output: Location, protected: Iterable[Place]) -> None:
     """Each protected place is a file or a folder, which need not exist yet. Any workdir's own files are protected."""
     if is_remote(output):
         return
@@ -29,29 +36,38 @@ def guard_output(output: Location, protected: Iterable[Location]) -> None:
     reached = {path for one in spellings for path in (one, *one.parents)}
     around = [place for path in reached if _is_workdir(path) for place in _workdir_places(Workdir(path))]
     for place in (*protected, *around):
-        if not is_remote(place) and any(_same(path, Path(place)) for path in reached):
+        if isinstance(place, _Tables):
+            if any(_joins(path, place.folder) for path in reached):
+                raise UserError(
+                    f"Writing {output} would change the log in {place.folder}, which is an input. Name another."
+                )
+        elif not is_remote(place) and any(_same(path, Path(place)) for path in reached):
             raise UserError(f"Writing {output} would change {place}, which is an input or a run's own. Name another.")
 
 
-def places_of(config: ConfigDict, workdir: Workdir | None = None, data: Location | None = None) -> list[Location]:
+def places_of(config: ConfigDict, workdir: Workdir | None = None, data: Location | None = None) -> list[Place]:
     """All that a run reads: its config, vectors, text model and workdir, its log, and `data` in that one's place."""
-    places: list[Location] = [config[key] for key in ("file", *VECTOR_FILES) if config[key]]
+    places: list[Place] = [config[key] for key in ("file", *VECTOR_FILES) if config[key]]
     if config.data.text_model and os.path.isdir(config.data.text_model):
         places.append(config.data.text_model)
     for log in filter(None, (config.data.path, data)):
         places += _log_places(Path(log).expanduser(), config)
-    return places + (_workdir_places(workdir) if workdir else [])
+    return [*places, *(_workdir_places(workdir) if workdir else [])]
 
 
-def _log_places(log: Path, config: ConfigDict) -> Iterator[Path]:
-    yield from (log / name for name in _TABLES)
+def _log_places(log: Path, config: ConfigDict) -> Iterator[Place]:
+    yield _Tables(log)
     with contextlib.suppress(UserError):  # it has moved, or reading it will say what is wrong
         for file in registry.sources(log, read_options(config.data)):
             yield file
             # A table's folder may link to folders elsewhere, and all that they hold is read.
             within = file.relative_to(log).parts if file.is_relative_to(log) else ()
-            if len(within) > 1 and within[0].lower() in _TABLES:
+            if len(within) > 1 and own_files.names_a_table(Path(within[0])):
                 yield from (log.joinpath(*within[:depth]) for depth in range(1, len(within)))
+
+
+def _joins(path: Path, log: Path) -> bool:
+    return own_files.names_a_table(path) and _same(path.parent, log)
 
 
 def _is_workdir(folder: Path) -> bool:

@@ -2,7 +2,9 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,15 +19,15 @@ from newsjax.common.evaluation.outputs import write_scores, write_table
 from newsjax.common.features.features import Features
 from newsjax.common.formats.request_files import companion_sources, read_requests
 from newsjax.common.log.cache import open_log
-from newsjax.common.log.ids import rows_of
-from newsjax.common.log.log import NOBODY, PADDING, RESERVED, UNKNOWN
-from newsjax.common.log.people import person, reader_keys
+from newsjax.common.log.ids import article_rows
+from newsjax.common.log.log import PADDING, PAGELESS, PAGES, RESERVED, UNKNOWN
+from newsjax.common.log.people import person, reader_keys, reader_rows
 from newsjax.common.log.ragged import offsets_of
 from newsjax.common.log.requests import Requests
 from newsjax.common.modeling import devices
 from newsjax.common.modeling.model import IndexableModel
 from newsjax.common.modeling.neural_scorer import NeuralScorer
-from newsjax.common.modeling.scorer import Estimator, Scorer
+from newsjax.common.modeling.scorer import Calibration, Estimator, FinalScorer
 from newsjax.common.read_options import read_options
 from newsjax.common.recommending.audience import Audience, check_context
 from newsjax.common.recommending.recommend import recommend
@@ -33,7 +35,7 @@ from newsjax.common.recommending.shortlister import Shortlister
 from newsjax.common.runs import compiling
 from newsjax.common.runs.models import build_model
 from newsjax.common.runs.overwriting import guard_output, places_of
-from newsjax.common.runs.results import measure, measure_period
+from newsjax.common.runs.results import Examiner
 from newsjax.common.runs.workdir import Workdir
 from newsjax.common.storage import Location
 from newsjax.common.tabular.tables import UNTIMED_END
@@ -65,31 +67,46 @@ class Run:
         return self.record.targets(self.features)
 
     @cached_property
-    def scorer(self) -> Scorer:
+    def scorer(self) -> FinalScorer:
         return self.scorer_on(self.features)
 
-    def scorer_on(self, features: Features) -> Scorer:
+    def scorer_on(self, features: Features) -> FinalScorer:
         if isinstance(self.model, Estimator):
-            return self.model.load(features, self.workdir.estimator)
-        weights = checkpoints.read_weights(self.workdir.checkpoints, self.step)
-        if any(len(table) != self.record.encoding.size(name) for name, table in weights.tables.items()):
-            raise UserError(f"The checkpoint and the vocabularies in {self.workdir.path} come from different runs.")
-        scorer = NeuralScorer(self.model, features, self.record.logit_offset, self.config.eval.logged_position)
-        scorer.load(devices.replicate(weights))
-        return scorer
+            return FinalScorer(features, self.model.load(features, self.workdir.estimator))
+        network = NeuralScorer(self.model, features, self.record.logit_offset, self.config.eval.logged_position)
+        return self._load(FinalScorer(features, network))
+
+    def describe(self) -> dict[str, Any]:
+        """What every output says of itself."""
+        return {"synthetic": not self.data, "freshness": self.record.identity["freshness"]}
+
+    def switch_to(self, step: int) -> None:
+        """Takes another checkpoint's weights. The log stays open, and nothing compiles again."""
+        self.step = step
+        self._load(self.scorer)
 
     def evaluate(self, since: str | None = None, until: str | None = None) -> dict[str, Any]:
         """Metrics on validation and test, or on the period [since, until)."""
-        earlier_threshold = self.workdir.read_results().get("f1_threshold")
+        earlier = self.workdir.read_results()
+        examiner = Examiner(self.model, self.scorer, self.targets, self.config.train.select_by, earlier)
         if not since and not until:
-            return {"step": self.step, **measure(self.scorer, self.targets, earlier_threshold)}
+            results = examiner.on_splits()
+            if "valid" not in results and "test" not in results:
+                raise UserError(
+                    f"There is nothing to score: {self.workdir.path} has no validation or test click in this log. "
+                    "Name a period with --since."
+                )
+            return {"step": self.step, **results}
         start, end = (
             parse_time(t, self.options, what) if t else None for t, what in ((since, "--since"), (until, "--until"))
         )
-        return {"step": self.step, **measure_period(self.scorer, self.targets, start, end, earlier_threshold)}
+        results = examiner.on_period(start, end)
+        if start is not None and self.record.unseen and start < self.record.unseen.test_start:
+            results["protocol"]["overlaps_training"] |= bool(self.record.inputs["--init_from"])  # an ancestor's
+        return {"step": self.step, **results}
 
     def predict(self, requests: Location, output: Location) -> int:
-        """Writes a click probability for each candidate in a requests file. Returns how many."""
+        """Writes a score for each candidate in a requests file. Returns how many."""
         file = Path(requests)
         if not file.is_file():
             raise UserError(f"--requests names {file}, which is not a file.")
@@ -102,6 +119,8 @@ class Run:
             strangers = 0
             for chunk in read_requests(file, self.options, fields):
                 asked = requests_of(chunk, features)
+                if "page" not in chunk and companion_sources(file):
+                    asked = self._without_pages(asked, file)
                 strangers += int((asked.item == UNKNOWN).sum())
                 yield chunk, probability(finite_scores(scorer, asked))
             if strangers:
@@ -131,7 +150,7 @@ class Run:
         """The top k live, unread articles for a `user`, known or new, or for a bare `history` of ids, oldest first.
 
         Args:
-            at: the time of the request; by default the log's end.
+            at: the time of the request; by default the log's end, or its latest article's publication.
             retriever: a retrieval model's run, which narrows the pool before this one orders it.
             context: values of the declared context columns.
         """
@@ -156,38 +175,61 @@ class Run:
         audience = Audience(reader_keys(self.features.log), self._time(at), None, context or {})
         return write_table(Path(output), self._recommend(audience, k, retriever))
 
-    def article_vectors(self) -> pl.DataFrame:
-        """article_id and vector, for every article. A retrieval model ranks by their dot product with a user's."""
+    def article_vectors(self, at: str | None = None) -> pl.DataFrame:
+        """article_id and vector, for every article as of `at`. A retrieval model ranks by a dot product."""
         log = self.features.log
-        vectors = self._indexable().article_vectors(np.arange(RESERVED, log.articles_end))
+        vectors = self._shortlister.article_vectors(np.arange(RESERVED, log.articles_end), self._time(at))
         return pl.DataFrame({"article_id": log.items["article_id"][RESERVED : log.articles_end], "vector": vectors})
 
     def user_vectors(self, users: Sequence[str] | None = None, at: str | None = None) -> pl.DataFrame:
         """user_id and vector, for these readers or for all, as of `at`."""
         keys = reader_keys(self.features.log) if users is None else pl.concat(self._keys(str(user)) for user in users)
-        vectors = self._indexable().user_vectors(Audience(keys, self._time(at)).requests(self.features))
+        vectors = self._shortlister.user_vectors(Audience(keys, self._time(at)))
         return pl.DataFrame({"user_id": person(keys), "vector": vectors})
 
     @cached_property
     def _shortlister(self) -> Shortlister:
-        scorer, weights_name = self._indexable(), checkpoints.weights_name(self.workdir.checkpoints, self.step)
-        return Shortlister(scorer, self.features, self.workdir.indexes, weights_name)
-
-    def _indexable(self) -> NeuralScorer:
-        if not (isinstance(self.model, IndexableModel) and isinstance(self.scorer, NeuralScorer)):
+        if not (isinstance(self.model, IndexableModel) and isinstance(self.scorer.model, NeuralScorer)):
             raise UserError(
                 f"{self.workdir.path} holds {self.config.model.name}, whose score is no dot product of two vectors. "
                 "Train a retrieval model, such as configs/dfm_retrieval.py."
             )
-        return self.scorer
+        weights_name = checkpoints.weights_name(self.workdir.checkpoints, self.step)
+        return Shortlister(self.scorer, self.scorer.model, self.workdir.indexes, weights_name)
 
     def _recommend(self, audience: Audience, k: int, retriever: "Run | None") -> Iterator[pl.DataFrame]:
-        retriever = retriever or (self if isinstance(self.model, IndexableModel) else None)
+        if not retriever and isinstance(self.model, IndexableModel) and not self.record.encoding.freshness:
+            retriever = self  # nothing else narrows its pool, and its index finds the same articles faster
         first_stage = retriever._shortlister if retriever else None
         if retriever and os.path.realpath(retriever.data) != os.path.realpath(self.data):
             raise UserError(f"The retriever reads another log than the ranker. Open it with data={self.data!r}.")
         check_context(audience.context, [run.features for run in (self, retriever) if run])
         return recommend(self.scorer, self.features, audience, k, first_stage)
+
+    def _load(self, scorer: FinalScorer) -> FinalScorer:
+        if isinstance(scorer.model, NeuralScorer):
+            weights = checkpoints.read_weights(self.workdir.checkpoints, self.step)
+            if any(len(table) != self.record.encoding.size(name) for name, table in weights.tables.items()):
+                raise UserError(f"The checkpoint and the vocabularies in {self.workdir.path} come from different runs.")
+            scorer.calibration = Calibration(
+                *checkpoints.read_progress(self.workdir.checkpoints, self.step).calibration
+            )
+            scorer.model.load(devices.replicate(weights))
+        return scorer
+
+    def _without_pages(self, requests: Requests, file: Path) -> Requests:
+        if PAGES not in self.record.schema.channels:
+            return requests
+        if self.config.data.pageless_share:
+            return replace(requests, page=np.full_like(requests.page, PAGELESS))
+        needs = self.model.needs()
+        if PAGES in needs.channels or "candidate.signals" in needs.fields or self.record.encoding.freshness:
+            warnings.warn(
+                f"{file} does not say which page each list was on, and this run learned to rely on that, so it will "
+                "score worse than it tested. Train with data.pageless_share above 0, as it is by default.",
+                stacklevel=1,
+            )
+        return requests
 
     def _keys(self, user: str) -> pl.Series:
         keys = reader_keys(self.features.log, user)
@@ -196,7 +238,7 @@ class Run:
         return pl.Series("key", [user]) if keys.is_empty() else keys
 
     def _time(self, at: str | None) -> int:
-        end = self.features.clock.span[1]
+        end = self.features.clock.present
         return UNTIMED_END if not end else parse_time(at, self.options, "--at") if at else end
 
     def _features(self, requests: Path | None) -> Features:
@@ -231,12 +273,12 @@ def requests_of(table: pl.DataFrame, features: Features) -> Requests:
     log = features.clock.log
 
     def items(ids: pl.Series) -> np.ndarray:
-        return rows_of(ids, log.items["article_id"], UNKNOWN)
+        return article_rows(ids, log.items, UNKNOWN)
 
     def flat(column: str) -> pl.Series:
         return table[column].explode(empty_as_null=False, keep_nulls=False)
 
-    user = rows_of(table["user_id"], log.users["user_id"], NOBODY)
+    user = reader_rows(log, table["user_id"], table["timestamp"])
     page = np.where(table["page"].is_null(), PADDING, items(table["page"])) if "page" in table else np.zeros_like(user)
     columns = {"position": flat("position").fill_null(-1).to_numpy()} if "position" in table else {}
     offsets = offsets_of(table["candidates"].list.len().to_numpy())

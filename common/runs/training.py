@@ -12,59 +12,90 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from newsjax.common import settings
+from newsjax.common.batches.protocol import logged_odds, training_source
 from newsjax.common.batches.targets import Targets
 from newsjax.common.errors import LOG, UserError
 from newsjax.common.evaluation.evaluate import comparable
 from newsjax.common.features.encoding import fit_encoding
 from newsjax.common.features.offer import schema_of
+from newsjax.common.features.statistics import log_attention
 from newsjax.common.features.taste import fit_taste
 from newsjax.common.features.text_vectors import TextVectors
+from newsjax.common.features.trained_columns import filled_columns, require_columns
 from newsjax.common.log.cache import open_log
+from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
-from newsjax.common.log.splits import NEVER, TEST, TRAIN, VALID, make_split
+from newsjax.common.log.splits import NEVER, TEST, VALID, Unseen, make_split
 from newsjax.common.modeling import devices
 from newsjax.common.read_options import read_options
 from newsjax.common.runs import compiling
+from newsjax.common.runs.continuing import inherited_schema, refuse_seen, unseen_by, with_inherited_settings
 from newsjax.common.runs.finding import default_workdir
 from newsjax.common.runs.fitting import prepare_fit
 from newsjax.common.runs.identity import SCHEDULE, VECTOR_FILES, differences, identity, inputs_of, short_name
+from newsjax.common.runs.migrations import with_first_defaults
 from newsjax.common.runs.models import build_model
 from newsjax.common.runs.overwriting import guard_output, places_of
-from newsjax.common.runs.results import measure
+from newsjax.common.runs.results import Examiner
 from newsjax.common.runs.run import Run
+from newsjax.common.runs.unread import check_inputs_are_read
 from newsjax.common.runs.workdir import Record, Workdir
 from newsjax.common.stages import FeatureSettings, SplitSettings
 from newsjax.common.storage import Location
 from newsjax.common.tabular.times import parse_time
+from newsjax.common.training.freshness_fit import fit_freshness
 from newsjax.common.training.trainer import Diverged
 
 _PATHS = ("data.path", *VECTOR_FILES)
 
 
 def train_and_test(
-    config: ConfigDict, workdir: Location | None, init_from: Location | None, name: str
+    config: ConfigDict,
+    workdir: Location | None,
+    init_from: Location | None,
+    name: str,
+    *,
+    chosen: Mapping[str, Any] | None = None,
+    strict: bool = True,
 ) -> dict[str, Any]:
-    """See `newsjax.train`."""
+    """See `newsjax.train`.
+
+    Args:
+        chosen: for a refit, which has no validation: the results that say what was chosen on it.
+        strict: whether to refuse an input that the model would not read.
+    """
     settings.check(config)
     compiling.cache_compilations()
-    flat = settings.flatten(config)
-    paths = {key: Path(flat[key]).expanduser().absolute() for key in (*_PATHS, "data.text_model") if flat[key]}
-    local = {key: str(path) for key, path in paths.items() if key in _PATHS or path.is_dir()}  # else a hub's name
-    config = settings.with_settings(config, local)
-    log = open_log(config.data.path, read_options(config.data))
     source = Run(init_from) if init_from else None
+    config = _with_absolute_paths(config)
+    if source and not _began_earlier(workdir):
+        config = with_inherited_settings(config, source)
+    log = open_log(config.data.path, read_options(config.data))
+    if not chosen:
+        log_attention(log)
     origin = f"{source.record.name} at step {source.step}" if source else ""
     inputs = inputs_of(config, log, origin)
     _check_hosts_agree(config, inputs)
-    folder = Workdir(workdir or default_workdir(name, config, inputs))
+    folder = Workdir(workdir or default_workdir(name, config, inputs, lambda kept: _resumes(kept, config, log, origin)))
     guard_output(folder.path, places_of(config))
     resuming = folder.run.exists()
+    if resuming and (kept := folder.read_record().config).defaults_of:
+        LOG.info(
+            "An earlier release began this run, and it keeps that release's defaults. A new --workdir gets today's."
+        )
+        config = with_first_defaults(config, kept)
+        inputs = inputs_of(config, log, origin)
     record = _kept_record(folder, config, inputs) if resuming else new_record(config, log, inputs, source)
-    model = build_model(config, record.schema)
+    model = build_model(config, record.schema, training_source(log, config.data.negatives) == "hard")
     targets = record.targets(record.features(log, model.needs()))
     for part, start in ((TEST, record.split.test_start), (VALID, record.split.valid_start)):
         if start < NEVER and not _has_comparison(targets, part):
             raise targets.empty_part(part)
+    if inputs["freshness"] == "on" and not resuming:
+        targets.features.encoding = dataclasses.replace(record.encoding, freshness=fit_freshness(targets))
+        record = dataclasses.replace(record, encoding=targets.features.encoding)
+    if not resuming:
+        check_inputs_are_read(config, targets.features, strict=strict)
     # Whatever can refuse the run comes before the first write.
     fit = prepare_fit(model, targets, record, folder, source)
 
@@ -73,12 +104,13 @@ def train_and_test(
         LOG.info("Using %s", devices.in_words())
         scorer, effort = fit()
         try:
-            results = {"model": config.model.name, **effort, **measure(scorer, targets)}
+            figures = Examiner(model, scorer, targets, config.train.select_by, chosen or {}).on_splits()
         except FloatingPointError as error:
             raise Diverged(f"{error} Lower train.learning_rate, in a new workdir.") from None
+        results, weight = {"model": config.model.name, **effort, **figures}, scorer.calibration.weight
         del fit, scorer  # a refit needs the memory
         if config.train.refit and record.split.valid_start < NEVER:
-            results = _refit(config, results, folder, init_from)
+            results = _refit(config, results, weight, folder, init_from)
         if devices.is_writer():
             folder.write_ending(results)
     return {"workdir": str(folder.path), **results}
@@ -94,11 +126,12 @@ def new_record(config: ConfigDict, log: Log, inputs: Mapping[str, str], source: 
             return NEVER if text else None
         return parse_time(text, read_options(config.data), f"data.{key}")
 
-    if source and tuple(source.config.data.signals) != tuple(data.signals):
-        raise UserError(f"--init_from needs the data.signals of {source.workdir.path}: {source.config.data.signals}.")
-    split = make_split(log, start("valid_start"), start("test_start"), period.feedback)
+    unseen = unseen_by(source, log) if source else Unseen()
+    split = make_split(log, start("valid_start"), start("test_start"), period.feedback, unseen)
     if source:
-        schema = dataclasses.replace(source.record.schema, history=data.history)
+        refuse_seen(split, unseen, source)
+        require_columns(log, source.record.schema, source.model.needs(), source.record.encoding, source.record.filled)
+        schema = inherited_schema(source, log, data)
     else:
         schema = schema_of(log, data, positions=config.data.negatives in ("auto", "logged"))
     fields = [schema[name] for name in build_model(config, schema).needs().fields]
@@ -108,13 +141,11 @@ def new_record(config: ConfigDict, log: Log, inputs: Mapping[str, str], source: 
         vectors = TextVectors(log, data, schema["article.vector"].width)
         encoding = dataclasses.replace(encoding, taste=fit_taste(log, split, vectors))
 
-    shown, odds = log.impressions, config.eval.negatives_per_click
+    odds = config.eval.negatives_per_click
     if config.eval.negatives in ("auto", "logged"):
-        labels = shown.clicked[
-            np.repeat(shown.labelled & (split.impression_parts(log) == TRAIN), np.diff(shown.offsets))
-        ]
-        odds = float((1 - labels.mean()) / labels.mean()) if labels.any() and not labels.all() else odds
-    return Record(config, inputs, split, schema, encoding, math.log(config.data.negatives_per_click / odds))
+        odds = logged_odds(log, split) or odds
+    logit_offset, end = math.log(config.data.negatives_per_click / odds), Clock(log, split).span[1]
+    return Record(config, inputs, split, schema, encoding, logit_offset, unseen.after(split, end), filled_columns(log))
 
 
 @contextlib.contextmanager
@@ -148,6 +179,23 @@ def _check_hosts_agree(config: ConfigDict, inputs: Mapping[str, str]) -> None:
         raise UserError("The processes differ in their settings or data. Give all the same command and the same files.")
 
 
+def _with_absolute_paths(config: ConfigDict) -> ConfigDict:
+    flat = settings.flatten(config)
+    paths = {key: Path(flat[key]).expanduser().absolute() for key in (*_PATHS, "data.text_model") if flat[key]}
+    local = {key: str(path) for key, path in paths.items() if key in _PATHS or path.is_dir()}  # else a hub's name
+    return settings.with_settings(config, local)
+
+
+def _began_earlier(workdir: Location | None) -> bool:
+    """Whether an earlier release, which inherited no settings, began the run."""
+    return bool(workdir and Workdir(workdir).run.exists() and Workdir(workdir).read_record().config.defaults_of)
+
+
+def _resumes(record: Record, config: ConfigDict, log: Log, origin: str) -> bool:
+    config = with_first_defaults(config, record.config)
+    return not differences(record.identity, identity(config, inputs_of(config, log, origin)))
+
+
 def _kept_record(folder: Workdir, config: ConfigDict, inputs: Mapping[str, str]) -> Record:
     record = folder.read_record()
     if differing := differences(record.identity, identity(config, inputs)):
@@ -160,10 +208,15 @@ def _has_comparison(targets: Targets, part: int) -> bool:
     return any(comparable(chunk.columns["label"], chunk.offsets) for chunk in chunks)
 
 
-def _refit(config: ConfigDict, results: dict[str, Any], folder: Workdir, init_from: Location | None) -> dict[str, Any]:
+def _refit(
+    config: ConfigDict, results: dict[str, Any], weight: float, folder: Workdir, init_from: Location | None
+) -> dict[str, Any]:
     """Trains anew with validation's clicks too. The test figures become the new model's."""
     changes = {"data.valid_start": "none", "train.refit": False, "train.steps": max(results["step"], 1)}
-    config = settings.with_settings(config, changes | {"eval.threshold": results["f1_threshold"]})
-    again = train_and_test(config, folder.refit(results["step"]).path, init_from, "")
+    config = settings.with_settings(
+        config, changes | {"eval.threshold": results["f1_threshold"], "train.taste_weight": weight}
+    )
+    again = train_and_test(config, folder.refit(results["step"]).path, init_from, "", chosen=results, strict=False)
     effort = {key: results[key] + again[key] for key in ("train_samples", "train_seconds")}
-    return results | effort | {"refit": True} | ({"test": again["test"]} if "test" in again else {})
+    tested = {key: again[key] for key in ("test", "freshness_alone", "against_trending", "verdict") if key in again}
+    return {"refit": True} | results | effort | tested

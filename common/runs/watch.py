@@ -5,8 +5,6 @@ from time import sleep
 from typing import Any
 
 from newsjax.common.errors import LOG, UserError
-from newsjax.common.modeling import devices
-from newsjax.common.modeling.neural_scorer import NeuralScorer
 from newsjax.common.runs.run import Run
 from newsjax.common.runs.workdir import Workdir
 from newsjax.common.storage import Location
@@ -60,10 +58,6 @@ def watch(
 
 
 def _load(run: Run, step: int) -> None:
-    """Swaps the weights alone, so the log stays open and nothing compiles again."""
-    run.step = step
-    if isinstance(run.scorer, NeuralScorer):
-        weights = checkpoints.read_weights(run.workdir.checkpoints, step)
-        if run.workdir.read_record().identity != run.record.identity:
-            raise UserError(f"{run.workdir.path} now holds another run. Start --watch again.")
-        run.scorer.load(devices.replicate(weights))
+    if run.workdir.read_record().identity != run.record.identity:
+        raise UserError(f"{run.workdir.path} now holds another run. Start --watch again.")
+    run.switch_to(step)

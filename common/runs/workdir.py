@@ -6,7 +6,7 @@ import importlib.util
 import io
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,13 +21,15 @@ from newsjax.common.batches.targets import Targets
 from newsjax.common.errors import UserError
 from newsjax.common.features.encoding import Encoding
 from newsjax.common.features.features import Features
+from newsjax.common.features.freshness import Freshness
 from newsjax.common.features.schema import Field, Needs, Schema
 from newsjax.common.features.text_model import TextModel, is_folder
 from newsjax.common.features.text_vectors import require_vectors
+from newsjax.common.features.trained_columns import require_columns
 from newsjax.common.locks import Held, locked
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
-from newsjax.common.log.splits import Split
+from newsjax.common.log.splits import Split, Unseen
 from newsjax.common.runs.identity import (
     CODE,
     FINGERPRINT,
@@ -56,6 +58,8 @@ class Record:
     schema: Schema
     encoding: Encoding
     logit_offset: float  # from the odds among training's negatives to the odds among evaluation's
+    unseen: Unseen | None  # by its weights and their ancestors; None in format 1
+    filled: Sequence[str] | None  # see `filled_columns`; None in format 1
     name: str = ""  # its `short_name` when it started, which no upgrade changes; empty until it is written
 
     @property
@@ -80,6 +84,8 @@ class Record:
             self._check_text_model(settings.text_model)
             if log.fingerprint != self.fingerprint:
                 require_vectors(log, settings)
+        if log.fingerprint != self.fingerprint:
+            require_columns(log, self.schema, needs, self.encoding, self.filled)
         return Features(Clock(log, self.split), self.schema, needs, self.encoding, settings)
 
     def targets(self, features: Features) -> Targets:
@@ -150,9 +156,14 @@ class Workdir:
                 run["exposures"],
             )
             taste = np.load(io.BytesIO(self.taste.read_bytes())) if run["taste"] else None
-            encoding = Encoding(vocabularies, run["scales"], taste)
+            encoding = Encoding(
+                vocabularies, run["scales"], taste, run["freshness"] and Freshness.from_lists(run["freshness"])
+            )
             config, split = from_flat(run["settings"]), Split(**run["split"])
-            return Record(config, run["inputs"], split, schema, encoding, run["logit_offset"], name)
+            unseen = run["unseen"] and Unseen(*run["unseen"])
+            return Record(
+                config, run["inputs"], split, schema, encoding, run["logit_offset"], unseen, run["filled"], name
+            )
         except (OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise UserError(
                 f"run.json, vocabularies.parquet or taste.npy in {self.path} is damaged ({error!r}). "
@@ -184,7 +195,10 @@ class Workdir:
             "vocabularies": list(record.encoding.vocabularies),
             "scales": record.encoding.scales,
             "taste": record.encoding.taste is not None,
+            "freshness": record.encoding.freshness and record.encoding.freshness.as_lists(),
             "logit_offset": record.logit_offset,
+            "unseen": record.unseen,
+            "filled": record.filled,
         }
         write_json(self.run, run)
 

@@ -11,6 +11,7 @@ class Progress:
     unlogged_loss: float = 0.0
     unlogged_samples: int = 0
     validations: list[list[float]] = field(default_factory=list)  # [step, merit], where higher is better
+    calibration: list[float] = field(default_factory=list)  # of this step's weights: a `Calibration`, or empty for none
 
     def best_step(self, every: int = 1) -> int:
         """Among the validations at multiples of `every`; the earliest of equals. Without any, the latest step."""

@@ -1,6 +1,6 @@
 """The training state, and one update of it on all devices."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from newsjax.common.batches.sampler import Sampler
 from newsjax.common.batches.shards import Shard
 from newsjax.common.features.features import Features
 from newsjax.common.log.log import PADDING
@@ -84,26 +85,30 @@ def initial_state(weights: Weights, average: int) -> State:
 
 
 def make_step(
-    model: Model, settings: TrainSettings, clicks: int
+    model: Model, settings: TrainSettings, sampler: Sampler
 ) -> Callable[[Running, np.ndarray, Layout], tuple[Running, jax.Array]]:
-    """The update takes a replicated state, which it uses up, and also returns (summed loss, samples).
-
-    `clicks` is the number of training targets.
-    """
-    specs, l2, average = model.needs().tables, model.weight_l2() + settings.prior / clicks, settings.average
+    """The update takes a replicated state, which it uses up, and also returns (summed loss, samples)."""
+    specs, l2, average = model.needs().tables, model.weight_l2() + settings.prior / sampler.clicks, settings.average
 
     def step(state: Running, buffer: jax.Array, layout: Layout) -> tuple[Running, jax.Array]:
         params, tables = state.latest if average else state.params, dict(state.tables)
         (seed, number, learning_rate), shard = unpack(buffer, layout)
         key = jax.random.fold_in(jax.random.fold_in(_key(seed), number), jax.lax.axis_index(devices.AXIS))
         mask_BC = shard.batch.candidates != PADDING
-        labels_BC = jnp.zeros(mask_BC.shape).at[:, 0].set(1)
-        samples = jax.lax.psum(mask_BC.sum(dtype=jnp.float32), devices.AXIS)
+        labels_BC, offsets_BC, piece_B = shard.lesson
+        samples, clicks = jax.lax.psum((mask_BC.sum(dtype=jnp.float32), labels_BC.sum()), devices.AXIS)
+        # A softmax has one term a click. Divided by the samples, more draws would mean a stronger L2.
+        divisor = clicks if model.schema.hard_negatives else samples
 
         def own_loss(params: Any, rows: Mapping[str, jax.Array]) -> jax.Array:
             variables, rngs = {"params": params}, {"dropout": key}
             scores: Any = model.apply(variables, rows, shard.articles, shard.batch, train=True, rngs=rngs)
-            return model.loss(scores.logits, labels_BC, mask_BC) / samples
+            rows_BC = scores.logits + offsets_BC, labels_BC, mask_BC
+            if sampler.most_pieces == 1:
+                return model.loss(*rows_BC) / divisor
+            # A list's pieces may lie on several devices, so each takes an equal part of the loss of all.
+            pieces, rows_BC = jax.lax.all_gather((piece_B, rows_BC), devices.AXIS, tiled=True)
+            return model.loss(*whole_lists(pieces, rows_BC, sampler.most_pieces)) / (divisor * jax.device_count())
 
         rows = {name: embeddings(gather(tables[name], ids)) for name, ids in shard.rows.items()}
         loss, (gradients, row_gradients) = jax.value_and_grad(own_loss, (0, 1))(params, rows)
@@ -121,7 +126,7 @@ def make_step(
                 tables[name], *touched, step=number, learning_rate=learning_rate, l2=specs[name].l2
             )
 
-        totals = jnp.stack([loss * samples, samples])
+        totals = jnp.stack([loss * divisor, samples])
         if not average:
             return Running(params, tables, moments, {}), totals
         # Early on, the window is the last fifth of the steps, so that the random start is soon forgotten.
@@ -129,6 +134,17 @@ def make_step(
         return Running(mean, tables, moments, params), totals
 
     return devices.on_all_devices(step, donate_argnums=0, static_broadcasted_argnums=2)
+
+
+def whole_lists(piece_B: jax.Array, rows_BC: Sequence[jax.Array], most_pieces: int) -> list[jax.Array]:
+    """Each array as [B, most_pieces * C], with every list in the row of its first piece, and zeros elsewhere."""
+    first_B = jnp.arange(len(piece_B)) - piece_B
+
+    def joined(one_BC: jax.Array) -> jax.Array:
+        table = jnp.zeros((len(one_BC), most_pieces, one_BC.shape[1]), one_BC.dtype)
+        return table.at[first_B, piece_B].set(one_BC).reshape(len(one_BC), -1)
+
+    return [joined(one) for one in rows_BC]
 
 
 def _key(seed: int | jax.Array) -> jax.Array:

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -16,20 +16,29 @@ from newsjax.common.errors import LOG, Interrupted, UserError
 from newsjax.common.modeling import devices
 from newsjax.common.modeling.model import Model
 from newsjax.common.modeling.neural_scorer import Weights
+from newsjax.common.modeling.scorer import Calibration
 from newsjax.common.stages import TrainSettings
 from newsjax.common.training import checkpoints
 from newsjax.common.training.feed import Feed
 from newsjax.common.training.journal import Journal, profiled
 from newsjax.common.training.meter import meter
 from newsjax.common.training.progress import Progress
+from newsjax.common.training.schedule import Schedule
 from newsjax.common.training.step import Running, initial_state, make_step
 
-Validate = Callable[[Weights], Mapping[str, float]]
 _WARM_UP = 5  # steps before a profile starts
 
 
 class Diverged(UserError):
     """Training cannot go on, and would fail again if it were resumed. Every host raises it at the same step."""
+
+
+class Judge(Protocol):
+    select_by: str | None  # None where there is no validation
+
+    def calibrate(self, weights: Weights) -> Calibration: ...
+
+    def validate(self, weights: Weights) -> tuple[Mapping[str, float], Calibration]: ...
 
 
 class Outputs(NamedTuple):
@@ -41,8 +50,10 @@ class Outputs(NamedTuple):
 class Trainer:
     """Starts from `weights`, or from the latest checkpoint if there is one."""
 
-    def __init__(self, model: Model, settings: TrainSettings, weights: Weights, outputs: Outputs) -> None:
-        self._settings, self._outputs = settings, outputs
+    def __init__(
+        self, model: Model, settings: TrainSettings, schedule: Schedule, weights: Weights, outputs: Outputs
+    ) -> None:
+        self._settings, self._schedule, self._outputs = settings, schedule, outputs
         self._model = model
         self._weights_of = devices.on_local_devices(Running.weights)
         state, self.progress = initial_state(weights, settings.average), Progress()
@@ -58,29 +69,29 @@ class Trainer:
         self._state, self._saved = devices.replicate(Running.of(state)), self.progress.step
         self._running: list[jax.Array] = []
         self._journal: Journal | None = None
-        self._saver = checkpoints.Saver(outputs.checkpoints, settings.keep_checkpoints, settings.eval_every)
+        self._saver = checkpoints.Saver(outputs.checkpoints, settings.keep_checkpoints, schedule.eval_every)
         if devices.is_writer():
             self._saver.tidy(self.progress)  # after a kill
 
     @property
     def finished(self) -> bool:
-        settings, progress = self._settings, self.progress
-        return progress.step >= settings.steps or progress.out_of_patience(settings.eval_every, settings.patience)
+        steps, eval_every = self._schedule
+        return self.progress.step >= steps or self.progress.out_of_patience(eval_every, self._settings.patience)
 
-    def run(self, feed: Feed, validate: Validate | None) -> None:
+    def run(self, feed: Feed, judge: Judge) -> None:
         """Goes on with a run that has not `finished`."""
-        settings, progress = self._settings, self.progress
-        step = make_step(self._model, settings, feed.sampler.size)
+        settings, schedule, progress = self._settings, self._schedule, self.progress
+        step = make_step(self._model, settings, feed.sampler)
         self._open_journal()
-        progress.forget_closing_validation(settings.eval_every)
+        progress.forget_closing_validation(schedule.eval_every)
         first = progress.step
-        profile_from = max(first, min(first + _WARM_UP, settings.steps - settings.profile_steps))
+        profile_from = max(first, min(first + _WARM_UP, schedule.steps - settings.profile_steps))
         with contextlib.ExitStack() as stack:
             received = stack.enter_context(_signals())
-            self._bar = stack.enter_context(meter(first, settings.steps, devices.is_writer()))
+            self._bar = stack.enter_context(meter(first, schedule.steps, devices.is_writer()))
             self._shown: dict[str, float] = {}
             profile = stack.enter_context(contextlib.ExitStack())
-            steps = stack.enter_context(contextlib.closing(feed.steps(first, settings.steps, received)))
+            steps = stack.enter_context(contextlib.closing(feed.steps(first, schedule.steps, received)))
             self._since = time.perf_counter()
             for buffer, layout, signalled in steps:
                 if settings.profile_steps and progress.step == profile_from and devices.is_writer():
@@ -92,7 +103,7 @@ class Trainer:
                 if settings.profile_steps and progress.step == profile_from + settings.profile_steps:
                     self._collect()
                     profile.close()
-                if self._after_step(validate, bool(signalled)) or signalled:
+                if self._after_step(judge, bool(signalled)) or signalled:
                     break
         # Asked again, for a signal during the last step. The other hosts also wait here for the writer's last save.
         if signalled := int(devices.from_every_host(np.array([received()])).max()):
@@ -101,19 +112,19 @@ class Trainer:
     def _open_journal(self) -> None:
         progress, outputs = self.progress, self._outputs
         closing = ("train",) * (progress.unlogged_samples > 0) + ("valid",) * (
-            progress.step % self._settings.eval_every > 0
+            progress.step % self._schedule.eval_every > 0
         )
         if devices.is_writer():
             self._journal = Journal(outputs.metrics, outputs.tensorboard, progress.step, closing)
 
-    def _after_step(self, validate: Validate | None, signalled: bool) -> bool:
+    def _after_step(self, judge: Judge, signalled: bool) -> bool:
         """Logs, validates and saves where they are due. Returns whether training is over."""
-        settings, progress = self._settings, self.progress
+        settings, schedule, progress = self._settings, self._schedule, self.progress
         self._bar.update()
-        over = progress.step == settings.steps
+        over = progress.step == schedule.steps
         logging, validating, saving = (
             over or progress.step % every == 0
-            for every in (settings.log_every, settings.eval_every, settings.checkpoint_every)
+            for every in (settings.log_every, schedule.eval_every, settings.checkpoint_every)
         )
         if not (logging or validating or saving or signalled):
             return False
@@ -123,20 +134,26 @@ class Trainer:
             self._record("train", {"loss": progress.unlogged_loss / progress.unlogged_samples}, "loss")
         if progress.step % settings.log_every == 0:  # not at a run's end, so that a continued run logs the same
             progress.unlogged_loss, progress.unlogged_samples = 0.0, 0
-        if validate and validating:
-            try:
-                metrics = validate(self._weights_of(self._state))
-            except FloatingPointError:
-                raise self._diverged() from None
-            self._record("valid", metrics, settings.select_by)
-            merit = metrics[settings.select_by] * (-1 if settings.select_by == "logloss" else 1)
-            progress.validations.append([progress.step, merit])
-            over = over or progress.out_of_patience(settings.eval_every, settings.patience)
-            saving = saving or progress.best_step() == progress.step
-        if saving or over or signalled:
+        try:
+            if judge.select_by and validating:
+                self._validate(judge, judge.select_by)
+                over = self.finished
+                saving = saving or over or progress.best_step() == progress.step
+            elif saving or signalled:
+                progress.calibration = list(judge.calibrate(self._weights_of(self._state)))
+        except FloatingPointError:
+            raise self._diverged() from None
+        if saving or signalled:
             self._save()
         self._since = time.perf_counter()
         return over
+
+    def _validate(self, judge: Judge, select_by: str) -> None:
+        metrics, calibration = judge.validate(self._weights_of(self._state))
+        self._record("valid", metrics, select_by)
+        merit = -metrics[select_by] if select_by == "logloss" else metrics[select_by]
+        self.progress.validations.append([self.progress.step, merit])
+        self.progress.calibration = list(calibration)
 
     def _collect(self, leave: int = 0) -> None:
         """Waits for all steps but the last `leave`, which keep the devices busy."""

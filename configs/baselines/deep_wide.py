@@ -5,10 +5,10 @@ python launch.py --config=configs/baselines/deep_wide.py
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import LIGHT_L2, field_config
+from newsjax.configs.shared import field_config
 
 
 def get_config() -> ConfigDict:
     return field_config(
-        "newsjax.baselines.deep.DeepWide", **LIGHT_L2, dim=32, hidden=(1024, 512, 256), activation="relu", dropout=0.0
+        "newsjax.baselines.deep.DeepWide", dim=32, hidden=(1024, 512, 256), activation="relu", dropout=0.0
     )

@@ -5,10 +5,8 @@ python launch.py --config=configs/baselines/deepfm.py
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import LIGHT_L2, field_config
+from newsjax.configs.shared import field_config
 
 
 def get_config() -> ConfigDict:
-    return field_config(
-        "newsjax.baselines.deep.DeepFM", **LIGHT_L2, dim=32, hidden=(400, 400, 400), activation="relu", dropout=0.5
-    )
+    return field_config("newsjax.baselines.deep.DeepFM", dim=32, hidden=(400, 400, 400), activation="relu", dropout=0.5)

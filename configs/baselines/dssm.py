@@ -5,13 +5,12 @@ python launch.py --config=configs/baselines/dssm.py
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import LIGHT_L2, field_config, with_negatives
+from newsjax.configs.shared import field_config, with_negatives
 
 
 def get_config() -> ConfigDict:
     config = field_config(
         "newsjax.baselines.matching.DSSM",
-        **LIGHT_L2,
         features="title_profile",
         dim=300,
         hidden=(300, 128),

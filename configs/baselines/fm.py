@@ -5,8 +5,8 @@ python launch.py --config=configs/baselines/fm.py
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import LIGHT_L2, field_config
+from newsjax.configs.shared import field_config
 
 
 def get_config() -> ConfigDict:
-    return field_config("newsjax.baselines.factorization.FM", **LIGHT_L2, dim=32)
+    return field_config("newsjax.baselines.factorization.FM", dim=32)

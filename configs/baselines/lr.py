@@ -5,10 +5,10 @@ python launch.py --config=configs/baselines/lr.py
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import LIGHT_L2, field_config
+from newsjax.configs.shared import field_config
 
 
 def get_config() -> ConfigDict:
-    config = field_config("newsjax.baselines.factorization.LR", **LIGHT_L2, scale=0.0, id_scale=0.0)
+    config = field_config("newsjax.baselines.factorization.LR", scale=0.0, id_scale=0.0)
     config.train.learning_rate = 1e-2  # a weight reaches the logit through no layer that could enlarge it
     return config

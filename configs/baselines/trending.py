@@ -9,4 +9,6 @@ from newsjax.common.settings import default_config
 
 
 def get_config() -> ConfigDict:
-    return default_config("newsjax.baselines.trending.Trending", half_life_hours=6.0, counted="auto")
+    config = default_config("newsjax.baselines.trending.Trending", half_life_hours=None, counted="auto")
+    config.freshness = "off"
+    return config

@@ -5,13 +5,12 @@ python launch.py --config=configs/baselines/youtube_net.py
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import LIGHT_L2, retrieval_config
+from newsjax.configs.shared import retrieval_config
 
 
 def get_config() -> ConfigDict:
     return retrieval_config(
         "newsjax.baselines.matching.YoutubeNet",
-        **LIGHT_L2,
         dim=32,
         hidden=(1024, 512, 256),
         activation="relu",

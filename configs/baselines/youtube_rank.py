@@ -5,13 +5,12 @@ python launch.py --config=configs/baselines/youtube_rank.py
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import LIGHT_L2, field_config
+from newsjax.configs.shared import field_config
 
 
 def get_config() -> ConfigDict:
     return field_config(
         "newsjax.baselines.deep.YoutubeRank",
-        **LIGHT_L2,
         dim=32,
         hidden=(1024, 512, 256),
         activation="relu",

@@ -11,9 +11,9 @@ EXPERIMENT = Experiment(
     about="DFM with every channel against the news channel alone. Readers with little news history are those under "
     "5 reads. Without the merged channel, a weight is one channel's alone, as in the DFM paper's Figure 6b.",
     rows=[
-        Row("News alone", "dfm", NEWS_ALONE, baseline=True),
-        Row("All channels", "dfm"),
-        Row("All channels, merged off", "dfm", {"model.merged": False}),
+        Row("News alone", "dfm_paper", NEWS_ALONE, baseline=True),
+        Row("All channels", "dfm_paper"),
+        Row("All channels, merged off", "dfm_paper", {"model.merged": False}),
     ],
     tuning=LEARNING_RATES,
     figures=[Figure("scores", "Test scores"), Figure("channels", "Channel weights")],

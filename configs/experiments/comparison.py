@@ -13,7 +13,6 @@ RANKING = {
     "eval.negatives_per_click": 20,
     "eval.first_click_only": False,
     "eval.retrieval_ks": (),
-    "train.select_by": "group_auc",
 }
 
 EXPERIMENT = Experiment(
@@ -21,7 +20,7 @@ EXPERIMENT = Experiment(
     about="DAN, DFM and the fusion model against both papers' baselines and today's references.",
     settings=RANKING,
     rows=[
-        Row("Trending", "baselines/trending", baseline=True, tuning={"model.half_life_hours": (1.0, 6.0)}),
+        Row("Trending", "baselines/trending", baseline=True, tuning={}),
         Row("LR", "baselines/lr", baseline=True),
         Row("GBDT", "baselines/gbdt", baseline=True, tuning=TREE_LEARNING_RATES),
         Row("GBDT on signals", "baselines/gbdt_signals", baseline=True, tuning=TREE_LEARNING_RATES),

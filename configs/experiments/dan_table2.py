@@ -4,7 +4,7 @@ python launch.py --mode=sweep --config=configs/experiments/dan_table2.py [--conf
 """
 
 from newsjax.common.experiments.experiment import Experiment, Row
-from newsjax.configs.shared import DAN_METRICS, LEARNING_RATES, POOLED_AUC
+from newsjax.configs.shared import AS_PUBLISHED, DAN_METRICS, LEARNING_RATES
 
 PROFILE, TITLE = {"model.features": "title_profile"}, {"model.features": "title"}
 
@@ -12,7 +12,7 @@ EXPERIMENT = Experiment(
     title="DAN, Table 2",
     about="The models read the titles and profiles of the latest 9 clicks, and (-) marks titles alone. DMF reads "
     "click counts and reading time.",
-    settings={**POOLED_AUC, "data.history": 9, "data.history_days": 0.0, "data.entities": 40},
+    settings={**AS_PUBLISHED, "data.history": 9, "data.history_days": 0.0, "data.entities": 40},
     rows=[
         Row("LibFM(-)", "baselines/fm", TITLE, baseline=True),
         Row("LibFM", "baselines/fm", PROFILE, baseline=True),

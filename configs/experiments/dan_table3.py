@@ -4,12 +4,12 @@ python launch.py --mode=sweep --config=configs/experiments/dan_table3.py [--conf
 """
 
 from newsjax.common.experiments.experiment import Experiment, Row
-from newsjax.configs.shared import DAN_METRICS, LEARNING_RATES, POOLED_AUC
+from newsjax.configs.shared import AS_PUBLISHED, DAN_METRICS, LEARNING_RATES
 
 EXPERIMENT = Experiment(
     title="DAN, Table 3",
     about="Each variant changes one part of DAN. Differences are from the whole model, which ends each group.",
-    settings=POOLED_AUC,
+    settings=AS_PUBLISHED,
     rows=[
         Row("without entity and type", "dan", {"model.use_entities": False, "model.use_types": False}, "Profile"),
         Row("with type", "dan", {"model.use_entities": False}, "Profile"),

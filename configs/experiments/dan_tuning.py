@@ -4,7 +4,7 @@ python launch.py --mode=sweep --config=configs/experiments/dan_tuning.py [--conf
 """
 
 from newsjax.common.experiments.experiment import Experiment, Row
-from newsjax.configs.shared import DAN_METRICS, POOLED_AUC
+from newsjax.configs.shared import AS_PUBLISHED, DAN_METRICS
 
 WIDTHS = (20, 50, 100, 200, 300)
 FRACTIONS = (1.0, 0.5, 0.333, 0.25, 0.2)
@@ -14,7 +14,7 @@ STRIDES = [(rows, columns) for rows in (2, 3, 4) for columns in (2, 3, 4)]
 EXPERIMENT = Experiment(
     title="Tuning DAN",
     about="The paper's best settings against the best of a sample of its grid, which starts from them.",
-    settings=POOLED_AUC,
+    settings=AS_PUBLISHED,
     rows=[Row("DAN, the paper's settings", "dan", baseline=True, tuning={}), Row("DAN, tuned", "dan")],
     tuning={
         "model.dim": WIDTHS,

@@ -9,7 +9,7 @@ from newsjax.configs.shared import LEARNING_RATES
 EXPERIMENT = Experiment(
     title="DFM, Figure 6",
     about="The retrieval model with its merged channel off, so that each weight is one channel's alone.",
-    rows=[Row("DFM", "dfm_retrieval", {"model.merged": False})],
+    rows=[Row("DFM", "dfm_paper_retrieval", {"model.merged": False})],
     tuning=LEARNING_RATES,
     metrics=("hr@10", "map@10"),
     figures=[Figure("channels", "Channel weights")],

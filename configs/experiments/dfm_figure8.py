@@ -4,13 +4,13 @@ python launch.py --mode=sweep --config=configs/experiments/dfm_figure8.py [--con
 """
 
 from newsjax.common.experiments.experiment import Experiment, Figure, Row
-from newsjax.configs.shared import DFM_METRICS, LEARNING_RATES, POOLED_AUC
+from newsjax.configs.shared import AS_PUBLISHED, DFM_METRICS, LEARNING_RATES
 
 EXPERIMENT = Experiment(
     title="DFM, Figure 8",
     about="The activation of every hidden layer of the ranking model.",
-    settings=POOLED_AUC,
-    rows=[Row("DFM", "dfm")],
+    settings=AS_PUBLISHED,
+    rows=[Row("DFM", "dfm_paper")],
     axes={"model.activation": ("tanh", "relu", "elu", "sigmoid", "identity")},
     tuning=LEARNING_RATES,
     metrics=DFM_METRICS,

@@ -4,12 +4,12 @@ python launch.py --mode=sweep --config=configs/experiments/dfm_table1.py [--conf
 """
 
 from newsjax.common.experiments.experiment import Experiment, Row
-from newsjax.configs.shared import DFM_METRICS, LEARNING_RATES, NEWS_ALONE, POOLED_AUC, TREE_LEARNING_RATES
+from newsjax.configs.shared import AS_PUBLISHED, DFM_METRICS, LEARNING_RATES, NEWS_ALONE, TREE_LEARNING_RATES
 
 EXPERIMENT = Experiment(
     title="DFM, Table 1",
     about="The models read every channel, and (-) marks the news channel alone. AFM is DFM without inception.",
-    settings=POOLED_AUC,
+    settings=AS_PUBLISHED,
     rows=[
         Row("LR(-)", "baselines/lr", NEWS_ALONE, "Linear", baseline=True),
         Row("LR", "baselines/lr", {}, "Linear", baseline=True),
@@ -20,8 +20,8 @@ EXPERIMENT = Experiment(
         Row("DeepFM", "baselines/deepfm", {}, "Deep", baseline=True),
         Row("Deep&Wide", "baselines/deep_wide", {}, "Deep", baseline=True),
         Row("YoutubeRank", "baselines/youtube_rank", {}, "Deep", baseline=True),
-        Row("AFM", "dfm", {"model.inception": False}, "Fusion"),
-        Row("DFM", "dfm", {}, "Fusion"),
+        Row("AFM", "dfm_paper", {"model.inception": False}, "Fusion"),
+        Row("DFM", "dfm_paper", {}, "Fusion"),
     ],
     tuning=LEARNING_RATES,
     metrics=DFM_METRICS,

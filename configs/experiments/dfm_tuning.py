@@ -4,13 +4,13 @@ python launch.py --mode=sweep --config=configs/experiments/dfm_tuning.py [--conf
 """
 
 from newsjax.common.experiments.experiment import Experiment, Row
-from newsjax.configs.shared import DFM_METRICS, POOLED_AUC
+from newsjax.configs.shared import AS_PUBLISHED, DFM_METRICS
 
 EXPERIMENT = Experiment(
     title="Tuning DFM",
     about="The paper's best settings against the best of a sample of a grid, which starts from them.",
-    settings=POOLED_AUC,
-    rows=[Row("DFM, the paper's settings", "dfm", baseline=True, tuning={}), Row("DFM, tuned", "dfm")],
+    settings=AS_PUBLISHED,
+    rows=[Row("DFM, the paper's settings", "dfm_paper", baseline=True, tuning={}), Row("DFM, tuned", "dfm_paper")],
     tuning={
         "model.l2": (1e-5, 1e-4, 1e-3, 1e-2),
         "model.embedding_l2": (2e-5, 2e-4, 2e-3, 2e-2),

@@ -15,8 +15,9 @@ from tests.logs import START, asking, log_of, names, random_events, sampler_of, 
 
 
 def drawn(sampler, step, seed=0):
-    requests, places = sampler.draw(seed, step)
-    return requests, np.where(places >= 0, requests.item[requests.offsets[:-1, None] + places], PADDING)
+    requests, owner, places, _ = sampler.draw(seed, step)
+    items = np.where(places >= 0, requests.item[requests.offsets[owner, None] + places], PADDING)
+    return requests.without_candidates(owner), items
 
 
 @pytest.mark.parametrize("source", ["live", "popular", "uniform"])
@@ -36,9 +37,9 @@ def test_negatives_leave_out_past_reads_but_not_future_ones(source):
     assert later > 10
 
 
-@pytest.mark.parametrize("neighbours", [1, 4])
-def test_an_epoch_holds_every_training_click(neighbours):
-    targets = targets_of(log_of(random_events(1)))
+@pytest.mark.parametrize(("source", "neighbours"), [("live", 1), ("live", 4), ("hard", 8)])
+def test_an_epoch_holds_every_training_click(source, neighbours):
+    targets = targets_of(log_of(random_events(1)), data__negatives=source)
     sampler = sampler_of(targets, batch_size=2, neighbours=neighbours)
     steps = -(-sampler.size // neighbours) * neighbours
     seen = {(int(r.user[0]), int(items[0, 0])) for r, items in (drawn(sampler, step) for step in range(steps))}

@@ -10,7 +10,7 @@ from newsjax.common.experiments import behaviour
 from newsjax.common.experiments.digest import digest_file, digest_of
 from newsjax.common.experiments.slices import Slicer
 from newsjax.common.log.splits import TEST
-from newsjax.common.modeling.scorer import Scorer
+from newsjax.common.modeling.scorer import FinalScorer, Scorer
 from newsjax.common.runs.workdir import Workdir, write_json
 from newsjax.common.simulator import demo
 from tests.experiments import toy
@@ -30,8 +30,9 @@ def workdir(tmp_path_factory, site):
 def test_the_totals_agree_with_the_results_and_survive_the_file(workdir):
     fresh, kept = digest_of(workdir), digest_of(workdir)
     for digest in (fresh, kept):
-        sums = {metric: digest.totals[f"All/{metric}"].sum(1) for metric in digest.results["test"]}
-        assert {metric: a / b for metric, (a, b) in sums.items()} == pytest.approx(workdir.read_results()["test"])
+        of_lists = {key: value for key, value in workdir.read_results()["test"].items() if "pool" not in key}
+        sums = {metric: digest.totals[f"All/{metric}"].sum(1) for metric in of_lists}
+        assert {metric: a / b for metric, (a, b) in sums.items()} == pytest.approx(of_lists)
     assert (kept.examples, kept.channels, kept.lists) == (fresh.examples, fresh.channels, fresh.lists)
 
 
@@ -70,7 +71,7 @@ def test_list_figures_match_a_count_by_hand(workdir):
     top = np.sort(pool[~targets.clock.has_read_any(reader, pool[None])[0]])[:-11:-1].tolist()
     reads = {item: 1 + ((log.clicks.item == item) & (log.clicks.time < time)).sum() for item in pool}
     categories = log.items["category"][top].to_list()
-    figures, (example,) = behaviour.lists(LastFirst(), targets.features, reader)
+    figures, (example,) = behaviour.lists(FinalScorer(targets.features, LastFirst()), targets.features, reader)
     assert figures == pytest.approx(
         {
             "coverage": 10 / len(pool),

@@ -10,7 +10,7 @@ from newsjax.common.errors import Interrupted
 from newsjax.common.experiments.experiment import Experiment, Row
 from newsjax.common.experiments.sweep import run_sweep
 from newsjax.common.features.schema import Needs
-from newsjax.common.modeling.scorer import Estimator, Reasons, Scorer
+from newsjax.common.modeling.scorer import Estimator, Scorer
 from newsjax.common.settings import default_config
 
 FITS = []  # (skill, seed) of each
@@ -49,12 +49,12 @@ class Peeker(Scorer):
         signal = np.where(tested, 2 - self.skill, self.skill) * requests.columns.get("label", 0)
         return (signal + np.random.default_rng(self.seed).normal(size=len(requests.item))).astype(np.float32)
 
-    def explain(self, requests):
+    def channel_weights(self, requests):
         """A channel weighs its share of the reader's events."""
         pasts = {name: self.features.clock.past(name, requests) for name in self.features.schema.channels}
         counts = {name: (past.stop - past.start)[requests.owners()] for name, past in pasts.items()}
         total = np.maximum(sum(counts.values()), 1)
-        return Reasons(channel_weights={name: count / total for name, count in counts.items()})
+        return {name: count / total for name, count in counts.items()}
 
 
 def get_config():

@@ -1,5 +1,7 @@
 """Signals against plain loops, and against the future."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,7 @@ from newsjax.common.features.offer import schema_of
 from newsjax.common.features.schema import Field
 from newsjax.common.log import co_reading
 from newsjax.common.log.clock import Clock
-from newsjax.common.log.log import RESERVED
+from newsjax.common.log.log import PAGELESS, RESERVED
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import DAY, HOUR, NEVER, Split
 from newsjax.common.stages import SIGNALS, FeatureSettings
@@ -37,9 +39,8 @@ def signals_of(events, shown, period=0, groups=SIGNALS):
     log = log_of(events, articles, impressions=shown, users=users)
     schema = schema_of(log, FeatureSettings())
     schema = signals.Schema((*schema.fields, Field("article.vector", "continuous", 6)), schema.channels, 9, (), True)
-    return signals.Signals(
-        Clock(log, Split(NEVER, NEVER, False, False, START, period)), schema, groups, lambda _: VECTORS
-    )
+    clock = Clock(log, Split(NEVER, NEVER, False, False, START, period))
+    return signals.Signals(clock, schema, groups, lambda _: VECTORS, signals.signal_width(schema, groups))
 
 
 def everything(time=NOW):
@@ -125,3 +126,25 @@ def test_likeness_equals_plain_cosines_for_ragged_requests():
         cosines = VECTORS[history[owner][history[owner] > 0]] @ VECTORS[item]
         plain = [8 * cosines.mean(), 4 * cosines[0], 4 * np.log(np.exp(3 * cosines).mean()) / 3] if len(cosines) else 0
         np.testing.assert_allclose(row[[0, 2, 4]], plain, atol=1e-4)
+
+
+def test_unlabelled_exposures_leave_the_click_rate_alone():
+    events, shown = traffic(4)
+    unlabelled = traffic(5)[1].with_columns(impression_id=pl.col("impression_id") + 1000, clicked=None, page=None)
+    before, after = (
+        signals_of(events, one, DAY, ("rate",)).of(everything())[:, : len(signals.HALF_LIVES)]
+        for one in (shown, pl.concat([shown, unlabelled], how="vertical_relaxed"))
+    )
+    assert np.ptp(before) > 0.1
+    np.testing.assert_allclose(after, before, atol=1e-6)
+
+
+def test_a_pageless_request_is_told_nothing_of_any_page():
+    events, shown = traffic(6)
+    other_pages = shown.with_columns(pl.col("page").shuffle(0))
+    groups = tuple(name for name in SIGNALS if name not in ("age", "habit"))  # a page is also a first sighting
+    asked = everything()
+    pageless = replace(asked, page=np.full_like(asked.page, PAGELESS))
+    one, other = (signals_of(events, lists, groups=groups) for lists in (shown, other_pages))
+    assert not np.allclose(one.of(asked), other.of(asked), atol=0.01)
+    np.testing.assert_allclose(one.of(pageless), other.of(pageless), atol=1e-4)

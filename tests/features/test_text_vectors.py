@@ -121,14 +121,14 @@ def test_weights_in_an_external_file_are_fetched_and_hashed(encoder, hub):
 
 def test_a_run_keeps_its_text_model_when_the_hub_moves_on(encoder, hub, site, tmp_path):
     hub("first")
-    jobs.train(site, tmp_path / "run", "baselines/trending", data__text_model="lab/toy")
+    jobs.train(site, tmp_path / "run", "baselines/gbdt_signals", data__text_model="lab/toy")
     rewrite(encoder, -TABLE)
     hub("second")
     run = newsjax.open_run(tmp_path / "run")
     assert run.record.inputs[TEXT_PIN] == run.features.settings.text_model == "lab/toy@first"
     with pytest.raises(UserError, match="another run: the hash of the text model"):
-        jobs.train(site, tmp_path / "run", "baselines/trending", data__text_model="lab/toy")
-    jobs.train(site, tmp_path / "run", "baselines/trending", data__text_model="lab/toy@first")
+        jobs.train(site, tmp_path / "run", "baselines/gbdt_signals", data__text_model="lab/toy")
+    jobs.train(site, tmp_path / "run", "baselines/gbdt_signals", data__text_model="lab/toy@first")
 
 
 def test_a_run_refuses_a_folder_whose_weights_have_changed(encoder, site, tmp_path):

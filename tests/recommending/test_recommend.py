@@ -8,6 +8,7 @@ from etils import epath
 import newsjax
 from newsjax.common.errors import UserError
 from newsjax.common.recommending import index, recommend
+from newsjax.common.recommending.audience import Audience
 from tests import tiny
 
 NOW = "2025-03-16T12:00:00Z"
@@ -47,24 +48,33 @@ def test_nothing_is_recommended_before_it_is_published(runs, site):
     assert "2025-03-16" < offered["published_at"].max() < NOW
 
 
-def test_a_bare_history_stands_for_the_reader_and_dan_cites_it(runs, clicks, site):
+def test_a_bare_history_stands_for_the_reader_and_dan_cites_it(runs, clicks, site, tmp_path):
     known = runs["dan"].recommend(clicks["user_id"][0], at=NOW)
     bare = runs["dan"].recommend(history=clicks["article_id"].to_list(), at=NOW)
     assert bare.drop("user_id").equals(known.drop("user_id"))
-    title = pl.read_csv(site / "articles.csv", infer_schema=False).filter(article_id=clicks["article_id"][0])["title"][
-        0
-    ]
-    assert runs["dan"].recommend(history=[clicks["article_id"][0]])["reason"][0] == f'after reading: "{title}" 100%'
+    title = pl.read_csv(site / "articles.csv", infer_schema=False).filter(article_id=clicks["article_id"][0])["title"]
+    alone = newsjax.open_run(newsjax.train(tiny.config("dan", site, freshness="off"), tmp_path)["workdir"])
+    reasons = alone.recommend(history=[clicks["article_id"][0]], k=100)["reason"]
+    assert reasons.str.extract('like "(.*)"').drop_nulls().unique().to_list() == title.to_list()
 
 
 def test_dfm_gives_weights_only_to_channels_that_the_reader_has(runs, clicks):
-    assert "news" in runs["dfm"].recommend(clicks["user_id"][0])["reason"][0]
-    reason = runs["dfm"].recommend("a stranger")["reason"][0]
-    assert "profile" in reason and "news" not in reason
+    run, keys = runs["dfm"], pl.Series([clicks["user_id"][0], "a stranger"])
+    requests = Audience(keys, run.features.clock.span[1]).requests(run.features)
+    weights = run.scorer.channel_weights(requests.offering(np.arange(3), np.array([5, 5])))
+    assert (weights["news"] > 0).tolist() == [True, False] and weights["profile"].all()
+
+
+def test_under_frozen_feedback_it_still_knows_what_the_reader_has_just_read(site, clicks, tmp_path):
+    config = tiny.config("dan", site, data__feedback="frozen")
+    run, latest = newsjax.open_run(newsjax.train(config, tmp_path)["workdir"]), clicks["timestamp"][-1]
+    at = latest.replace("Z", ".001Z")
+    known, bare = run.recommend(clicks["user_id"][0], at=at), run.recommend(history=clicks["article_id"], at=at)
+    assert known.select("article_id", "score").equals(bare.select("article_id", "score"))
 
 
 def test_two_stages_order_the_retrievers_shortlist(runs, clicks, monkeypatch):
-    monkeypatch.setattr(recommend, "SHORTLIST", 20)
+    monkeypatch.setattr(recommend, "_RETRIEVED", 20)
     user = clicks["user_id"][0]
     shortlist = runs["dfm_retrieval"].recommend(user, k=20)["article_id"]
     ranked = runs["dfm"].recommend(user, k=10_000).filter(pl.col("article_id").is_in(shortlist.to_list()))

@@ -97,9 +97,9 @@ def test_a_neural_run_has_curves_cutoffs_weights_and_reasons(tmp_path, site):
     results = newsjax.train(config, tmp_path)
     page = Page(newsjax.report(tmp_path))
     curves, cutoffs, channels = page.figures
-    assert "Validation HR@10" in curves and "MAP@k" in cutoffs and "search" in channels
+    assert "Validation Pool nDCG@10" in curves and "MAP@k" in cutoffs and "search" in channels
     assert table(tmp_path, "results")["HR@10"][0] == pytest.approx(results["test"]["hr@10"])
-    assert "channels: " in page.text and len(table(tmp_path, "engagement")) == 5
+    assert " times in the last " in page.text and len(table(tmp_path, "engagement")) == 5
 
 
 def test_what_cannot_be_reported_is_named(tmp_path, site):

@@ -15,7 +15,7 @@ from newsjax.common.training import checkpoints
 from tests import tiny
 
 LEARNING = {"train__steps": 300, "train__eval_every": 300, "train__batch_size": 256, "train__learning_rate": 0.003}
-LEARNING |= {"model__dim": 32, "model__news_dim": 64, "model__filters": 8, "model__dropout": 0.0}
+LEARNING |= {"model__dim": 32, "model__news_dim": 64, "model__filters": 8}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def test_the_results_are_those_of_the_predictions(results, town):
     assert test["auc"] == pytest.approx(metrics.roc_auc_score(labels, scores), abs=1e-4)
     assert test["logloss"] == pytest.approx(metrics.log_loss(labels, scores), abs=1e-4)
     assert test["f1"] == pytest.approx(metrics.f1_score(labels, scores >= results["f1_threshold"]), abs=1e-3)
-    assert scores.mean() == pytest.approx(labels.mean(), rel=0.25)
+    assert scores.mean() == pytest.approx(labels.mean(), rel=0.1)
     assert run.score(tested.with_columns(clicked=pl.lit("nonsense"))).equals(scored)
 
 
@@ -129,7 +129,7 @@ def test_a_frozen_logs_test_labels_reach_neither_training_nor_scores(name, tmp_p
         ({"data__univalent": ("mood",)}, "mood"),
         ({"data__continuous": ("gender",)}, "gender"),
         ({"data__channels": ("serch",)}, "serch"),
-        ({"data__negatives": "hard"}, "data.negatives is `hard`"),
+        ({"data__negatives": "tough"}, "data.negatives is `tough`"),
         ({"train__batch_size": 1}, "train.batch_size"),
         ({"data__word_vectors": "nowhere.txt"}, "nowhere.txt"),
     ],

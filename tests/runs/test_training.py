@@ -52,7 +52,7 @@ def test_init_from_grows_the_vocabularies_and_keeps_the_weights(site, tmp_path):
         assert new[name][: len(keys)].equals(keys) and len(after.tables[name]) == RESERVED + len(new[name])
         jobs.assert_close(after.tables[name][: RESERVED + len(keys)], before.tables[name], 1e-9)
     assert max(np.abs(table).max() for table in before.tables.values()) > 1e-3
-    jobs.assert_close(after.params, before.params, 1e-9)
+    jobs.assert_close(after.params, before.params, 1e-8)  # averaging rounds the last bit
 
     with pytest.raises(UserError, match="needs the same model at the same sizes"):
         jobs.train(site, tmp_path / "other", "baselines/fm", init_from=tmp_path / "monday")
@@ -61,9 +61,12 @@ def test_init_from_grows_the_vocabularies_and_keeps_the_weights(site, tmp_path):
 
 def test_refit_trains_on_validation_too_for_as_long_as_it_chose(site, tmp_path):
     results = jobs.train(site, tmp_path / "run", train__refit=True)
-    step = results["step"]
-    plain = jobs.train(site, tmp_path / "plain", train__steps=step, data__valid_start="none")
-    assert results["refit"] and results["train_samples"] == (6 + step) * 64
+    step, first = results["step"], jobs.train(site, tmp_path / "first")
+    weight = newsjax.open_run(first["workdir"]).scorer.calibration.weight
+    plain = jobs.train(
+        site, tmp_path / "plain", train__steps=step, data__valid_start="none", train__taste_weight=weight
+    )
+    assert results["refit"] and results["train_samples"] == first["train_samples"] + plain["train_samples"]
     assert results["protocol"]["test_start"] == plain["protocol"]["test_start"]
     assert results["test"]["logloss"] == plain["test"]["logloss"]
     assert newsjax.open_run(tmp_path / "run").evaluate()["test"] == results["test"]

@@ -5,6 +5,7 @@ import pytest
 from newsjax.common.log.cache import open_log
 from newsjax.common.modeling import devices
 from newsjax.common.read_options import read_options
+from newsjax.common.runs.identity import inputs_of
 from newsjax.common.runs.models import build_model
 from newsjax.common.runs.training import new_record
 from newsjax.common.stages import TrainSettings
@@ -16,7 +17,7 @@ from tests import jobs, tiny
 def feed(site):
     config = tiny.config(jobs.QUICK, site)
     log = open_log(str(site), read_options(config.data))
-    record = new_record(config, log, {})
+    record = new_record(config, log, inputs_of(config, log, ""))
     features = record.features(log, build_model(config, record.schema).needs())
     return Feed(record.targets(features), TrainSettings.of(config), 0)
 

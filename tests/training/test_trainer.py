@@ -10,14 +10,14 @@ import pytest
 import newsjax
 from benchmarks import kills
 from newsjax.common.errors import Interrupted, UserError
-from newsjax.common.runs import fitting
+from newsjax.common.runs import validation
 from newsjax.common.training import feed
 from tests import jobs
 
 
 def validate_as(monkeypatch, merits):
     merits = iter(merits)
-    monkeypatch.setattr(fitting, "summarise", lambda *_: {"group_auc": next(merits)})
+    monkeypatch.setattr(validation, "summarise", lambda *_: {"group_auc": next(merits)})
 
 
 def test_early_stopping_carries_over_a_resume_and_keeps_the_best(site, tmp_path, monkeypatch):

@@ -1,0 +1,61 @@
+"""The words for each kind of reason. Each function gives a text for every pick, or null."""
+
+import numpy as np
+import polars as pl
+
+from newsjax.common.log.clock import SHOWN, Clock
+from newsjax.common.log.log import PAGES, Log
+from newsjax.common.log.splits import DAY, HOUR, MINUTE, NEVER
+from newsjax.common.log.trends import Trend
+from newsjax.common.tabular.times import format_time
+
+NO_CAUSE = "no single cause"
+_WINDOWS = {"10 minutes": 10 * MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
+_ENOUGH = 5  # events, for a window to be the one that is named
+
+
+def events(clock: Clock, trend: Trend, item: np.ndarray, time: np.ndarray) -> pl.Series:
+    """As in `read 412 times in the last hour`: the shortest window with enough events, or else with all of them."""
+    counts = np.column_stack([trend.count(item, time, window) for window in _WINDOWS.values()])
+    chosen = (counts >= np.minimum(counts[:, -1:], _ENOUGH)).argmax(1)
+    table = pl.DataFrame({"n": counts[np.arange(len(item)), chosen], "window": pl.Series(list(_WINDOWS))[chosen]})
+    verbs = {SHOWN: "shown", PAGES: "opened", clock.log.target: "read"}
+    once = pl.col("n") == 1
+    if trend.channel in verbs:
+        what = pl.lit(f"{verbs[trend.channel]} ") + pl.when(once).then(pl.lit("once")).otherwise(
+            pl.format("{} times", "n")
+        )
+    else:
+        what = pl.format(
+            "{} {} event{}", "n", pl.lit(trend.channel), pl.when(once).then(pl.lit("")).otherwise(pl.lit("s"))
+        )
+    horizon = int(clock.horizon(trend.channel, time[:1])[0])
+    if horizon == time[0]:
+        when = pl.format(" in the last {}", "window")
+    else:
+        when = pl.format(" in the {} before {}", "window", pl.lit(format_time(horizon)))
+    return table.select(pl.when(pl.col("n") > 0).then(what + when)).to_series()
+
+
+def age(clock: Clock, item: np.ndarray, time: np.ndarray) -> pl.Series:
+    """As in `published 3 hours ago`."""
+    published = clock.log.items["published_at"].gather(item).fill_null(NEVER).to_numpy()
+    dated = published < time
+    elapsed = time - np.where(dated, published, clock.first_known[item] - 1)
+    unit = (elapsed >= HOUR).astype(int) + (elapsed >= 2 * DAY)
+    number = np.maximum(elapsed // np.array([MINUTE, HOUR, DAY])[unit], 1)
+    words = pl.format(
+        "{} {} {}{} ago",
+        pl.Series(np.where(dated, "published", "first seen")),
+        pl.Series(number),
+        pl.Series(["minute", "hour", "day"])[unit],
+        pl.Series(np.where(number == 1, "", "s")),
+    )
+    return pl.select(pl.when(pl.Series(elapsed > 0)).then(words)).to_series()
+
+
+def read(log: Log, item: np.ndarray, together: np.ndarray) -> pl.Series:
+    """`read with "X"` where other readers link the pick to the reader's `item`; `like "X"` where content does."""
+    name = pl.coalesce(pl.col("title").replace("", None), "article_id")
+    link = pl.Series(np.where(together, "read with", "like"))
+    return log.items.select("article_id", "title")[item].select(pl.format('{} "{}"', link, name)).to_series()

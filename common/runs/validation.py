@@ -1,0 +1,87 @@
+"""Judges and calibrates weights during training, on requests that are prepared once."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from newsjax.common.batches.protocol import selecting_metric
+from newsjax.common.batches.targets import Targets
+from newsjax.common.evaluation.calibration import best_shift, best_weight
+from newsjax.common.evaluation.evaluate import Scored, score_all, summarise
+from newsjax.common.log.requests import Requests
+from newsjax.common.log.splits import NEVER, TRAIN, VALID
+from newsjax.common.modeling.neural_scorer import NeuralScorer, Weights
+from newsjax.common.modeling.scorer import Calibration
+from newsjax.common.recommending.candidates import Candidates
+from newsjax.common.recommending.pool_test import pool_figures, pool_requests
+from newsjax.common.stages import POOL_METRICS, TrainSettings
+
+_LATEST_REQUESTS = 2000
+
+
+def _calibrating_rows(targets: Targets) -> np.ndarray:
+    """Validation's targets, or without any the latest of training."""
+    if len(rows := targets.evaluation_rows(VALID)):
+        return rows
+    rows = targets.evaluation_rows(TRAIN)
+    time = (targets.log.impressions if targets.evaluation_negatives == "logged" else targets.log.clicks).time
+    return np.sort(rows[np.argsort(time[rows], kind="stable")[-_LATEST_REQUESTS:]])
+
+
+class Validation:
+    """The trainer's `Judge`. `rates` says whether the model's scores are meant as click probabilities."""
+
+    def __init__(self, scorer: NeuralScorer, targets: Targets, settings: TrainSettings, rates: bool) -> None:
+        self._scorer, self._targets, self._settings, self._rates = scorer, targets, settings, rates
+        metric = selecting_metric(targets.log, targets.evaluation, settings.select_by)
+        self.select_by = metric if targets.split.valid_start < NEVER else None
+        self._on_pool = bool(self.select_by) and (targets.judged_on_pool or self.select_by in POOL_METRICS)
+
+    def calibrate(self, weights: Weights) -> Calibration:
+        return self._fit(*self._score(weights)) if self._settings.calibrate else Calibration()
+
+    def validate(self, weights: Weights) -> tuple[Mapping[str, float], Calibration]:
+        lists, pool = self._score(weights)
+        calibration = self._fit(lists, pool) if self._settings.calibrate else Calibration()
+        metrics = summarise(self._final(lists, self._lists, calibration), None, self._targets.evaluation.retrieval_ks)
+        if self._pools:
+            figures = pool_figures(self._final(pool, self._pools, calibration))
+            metrics |= {name: float(figures[name].mean()) for name in POOL_METRICS}
+        return metrics, calibration
+
+    def _score(self, weights: Weights) -> tuple[Scored, Scored]:
+        self._scorer.load(weights)
+        scored = score_all(self._scorer, self._lists), score_all(self._scorer, self._pools)
+        self._scorer.load(None)
+        return scored
+
+    def _fit(self, lists: Scored, pool: Scored) -> Calibration:
+        weight = 1.0 if self._settings.taste_weight is None else self._settings.taste_weight
+        if self._settings.taste_weight is None and self.select_by and self._targets.features.encoding.freshness:
+            if self._targets.judged_on_pool and self._pools:
+                weight = best_weight(pool, self._freshness(self._pools), rates=False)
+            else:
+                weight = best_weight(lists, self._freshness(self._lists), rates=self._rates)
+        return Calibration(
+            weight, best_shift(self._final(lists, self._lists, Calibration(weight)).logits, lists.labels)
+        )
+
+    def _final(self, own: Scored, chunks: list[Requests], calibration: Calibration) -> Scored:
+        return own._replace(logits=calibration.apply(self._freshness(chunks), own.logits))
+
+    def _freshness(self, chunks: list[Requests]) -> np.ndarray:
+        return np.concatenate([np.zeros(0, np.float32), *map(self._targets.features.freshness, chunks)])
+
+    @cached_property
+    def _lists(self) -> list[Requests]:
+        targets = self._targets
+        return list(map(targets.features.with_signals, targets.evaluation_requests(_calibrating_rows(targets))))
+
+    @cached_property
+    def _pools(self) -> list[Requests]:
+        targets, features = self._targets, self._targets.features
+        if not self._on_pool:
+            return []
+        chunks = pool_requests(targets, targets.pool_rows(VALID), Candidates.of_model(features))
+        return list(map(features.with_signals, chunks))

@@ -13,6 +13,8 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
+from newsjax.common.formats.anonymous import is_nobody
+from newsjax.common.formats.cleaning import Findings, without_strays
 from newsjax.common.read_options import Kind, ReadOptions
 from newsjax.common.tabular.files import LINE, json_lines, text_blocks, visible
 from newsjax.common.tabular.rows import Rows, joined, unjoined
@@ -29,6 +31,7 @@ _NO_PROFILE = msgspec.Raw(b"null")
 _SECOND_BITS = 33
 _BLOCK = 100_000  # characters: small enough to stay in the processor's cache
 _PIECE = 50_000
+_UNPLACED = "events without a reader or a time"
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -101,13 +104,16 @@ def read(path: Path, options: ReadOptions) -> Tables:
     if len(starts := pl.concat(starts for _, starts in pieces)):
         table = table.with_columns(session_id=_sessions(table, starts))
     table = table.with_columns(timestamp=pl.col("time") * 1000).drop("time")
+    findings = Findings(counts)
+    table = findings.without(table, is_nobody(table["user_id"]), _UNPLACED)
+    table = without_strays(table, findings)
     fields: dict[str, Kind] = {name: "univalent" for name in _CONTEXT.values() if name in table.columns}
     articles = _articles(described, options)
     if articles["article.author"].null_count() < len(articles):
         fields["article.author"] = "multivalent"
     else:
         articles = articles.drop("article.author")
-    return Tables("adressa", articles, table, fields=fields, counts=dict(counts))
+    return Tables("adressa", articles, table, fields=fields, counts=dict(counts), notes=findings.notes)
 
 
 def _days(path: Path) -> list[Path]:
@@ -132,7 +138,7 @@ def _read_day(
         for number, event in zip(numbers, events, strict=True):
             user, time = event.userId, event.time
             if not user or time is None:
-                counts["events without a reader or a time"] += 1
+                counts[_UNPLACED] += 1
                 continue
             if event.sessionStart:
                 users.append(user)

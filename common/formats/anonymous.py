@@ -2,17 +2,24 @@
 
 import polars as pl
 
-from newsjax.common.tabular.rows import Rows, in_any_case
+from newsjax.common.tabular.rows import Rows
 from newsjax.common.tabular.tables import ANONYMOUS
 
-_NAMES = in_any_case("anonymous", "anon", "guest", "unknown", "-1", "00000000-0000-0000-0000-000000000000")
+_WORDS = "anonymous|anon|guest|unknown|unidentified|not.?set|not.?logged.?in|null|none|undefined"
+_NOBODY = rf"(?i)^([(\[<]?({_WORDS})([ _-]?(user|visitor))?[)\]>]?|-1|0{{8}}(-0{{4}}){{3}}-0{{12}})$"
 _LEAST_ZEROS = 20
+
+
+def is_nobody(ids: pl.Series) -> pl.Series:
+    """Whether each id is a placeholder, such as `(anonymous)`, `Guest User` or -1."""
+    found = ids.cast(pl.Int128) == -1 if ids.dtype.is_integer() else ids.cast(pl.String).str.contains(_NOBODY)
+    return found.fill_null(False)
 
 
 def user_ids(rows: Rows) -> pl.Series:
     """Null for an anonymous visitor."""
-    ids = rows.ids("user_id", required=False, blanks=_NAMES)
-    return ids.replace(-1, None) if ids.dtype.is_signed_integer() else ids
+    ids = rows.ids("user_id", required=False)
+    return pl.select(pl.when(~is_nobody(ids)).then(ids)).to_series()
 
 
 def zero_is_everyone(users: pl.Series) -> bool:
@@ -28,5 +35,7 @@ def with_stand_ins(rows: pl.DataFrame) -> pl.DataFrame:
     """An anonymous row's session, if it has one, becomes its user."""
     if "session_id" not in rows or not rows["user_id"].has_nulls():
         return rows
-    stand_in = ANONYMOUS + pl.col("session_id").cast(pl.String)
+    session = rows["session_id"].cast(pl.String)
+    # A placeholder would make one reader of all who have no session.
+    stand_in = pl.when(~is_nobody(session) & (session != "0")).then(ANONYMOUS + session)
     return rows.with_columns(pl.col("user_id").cast(pl.String).fill_null(stand_in).cast(pl.Categorical))

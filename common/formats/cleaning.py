@@ -15,6 +15,7 @@ from newsjax.common.tabular.times import format_time
 _DAY = 86_400_000
 _STRAY_DAYS = 30
 _GAP_DAYS = 7
+_YEAR_1990 = 631_152_000_000
 # Analytics group their traffic by source. The first kind of name is never a kind of event; the second may be.
 _SOURCES = re.compile(r"\(?direct\)?|referral|(organic|paid)([ _-].*)?|cpc|affiliates?", re.I)
 _PERHAPS_SOURCES = re.compile(r"social|search|e-?mail|newsletter|push|display|unassigned|internal|\(?other\)?", re.I)
@@ -42,7 +43,12 @@ def cleaned(events: pl.DataFrame, articles: pl.DataFrame, options: ReadOptions, 
     if undated := events["timestamp"].null_count():
         findings.notes.append(f"Left out for having no time: {undated:,} of {len(events):,} events.")
         events = findings.without(events, events["timestamp"].is_null(), "events with an empty time")
-    events = _without_strays(events, findings)
+    events = without_strays(events, findings)
+    if len(events) and (events["timestamp"] < _YEAR_1990).all() and options.time_format != "%s":
+        findings.notes.append(
+            f"The log ends at {format_time(events['timestamp'].to_numpy().max())}, as numbers are read as Unix time. "
+            "If they are dates, give their layout in data.time_format; if they count seconds, set that to %s."
+        )
     events = _with_channels(events, options, findings)
     events = _on_listed_pages(events, articles, findings)
     if anonymous.zero_is_everyone(events["user_id"]):
@@ -51,26 +57,41 @@ def cleaned(events: pl.DataFrame, articles: pl.DataFrame, options: ReadOptions, 
     return anonymous.with_stand_ins(events)
 
 
-def _without_strays(events: pl.DataFrame, findings: Findings) -> pl.DataFrame:
-    """A wrong clock would move the log's end, and with it the test and all that is live."""
+def without_strays(events: pl.DataFrame, findings: Findings) -> pl.DataFrame:
+    """A wrong clock would move the log's end, and with it the test and all that is live. Early strays do less harm."""
+    if events.is_empty():
+        return events
     days = events["timestamp"] // _DAY
-    day, count = np.unique(days.cast(pl.Int32).to_numpy(), return_counts=True)
-    gap, later = np.diff(day), len(events) - np.cumsum(count)[:-1]
-    usual = np.maximum.accumulate(np.append(1, gap))[:-1]
-    few = (later <= max(len(events) // 100, 1)) & (len(events) - later > 2)
-    future = (day[1:] > time.time() * 1000 // _DAY + 366) & (later <= len(events) / 2)
-    stray = (gap > _STRAY_DAYS) & (future | (few & (gap > 10 * usual)))
-    if stray.any():
-        odd = days > day[stray.argmax()]
+    day, count = _before_the_future(*np.unique(days.cast(pl.Int32).to_numpy(), return_counts=True))
+    gap, earlier = np.diff(day), np.cumsum(count)[:-1]
+    later, few = count.sum() - earlier, max(count.sum() // 100, 1)
+    early, late = (earlier <= few) & (later > 2), (later <= few) & (earlier > 2)
+    # Judged on the central 98% of the events, so that no stray can hide another.
+    usual = gap[~early & ~late].max(initial=1)
+    far = (gap > _STRAY_DAYS) & (gap > 10 * usual)
+    if (before := early & far).any():
+        findings.notes.append(
+            f"The log's first {earlier[before][-1]:,} events come {gap[before][-1]:,} days or more before the rest. "
+            "They are kept: remove them if their times are wrong."
+        )
+    end = day[:-1][late & far].min(initial=day[-1])
+    if (odd := days > end).any():
         first = format_time(events["timestamp"].filter(odd).to_numpy().min())
         findings.notes.append(f"Left out for lying far after the rest: {odd.sum():,} events, from {first} on.")
-        return findings.without(events, odd, "events far after the rest")
-    if (apart := few & (gap > _GAP_DAYS) & (gap > 2 * usual)).any():
+    if (apart := late & (day[1:] <= end) & (gap > _GAP_DAYS) & (gap > 2 * usual)).any():
         findings.notes.append(
-            f"The log's last {later[apart][0]:,} events follow {gap[apart][0]} days after the rest, and set its end. "
-            "Remove them if their times are wrong."
+            f"The log's last {later[apart][0] - count[day > end].sum():,} events follow {gap[apart][0]} days after "
+            "the rest, and set its end. Remove them if their times are wrong."
         )
-    return events
+    return findings.without(events, odd, "events far after the rest")
+
+
+def _before_the_future(day: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Less the days after a leap to over a year from now, unless they hold most of the events."""
+    future = day[1:] > time.time() * 1000 // _DAY + 366
+    leap = future & (np.diff(day) > _STRAY_DAYS) & (np.cumsum(count)[:-1] >= count.sum() / 2)
+    kept = leap.argmax() + 1 if leap.any() else len(day)
+    return day[:kept], count[:kept]
 
 
 def _with_channels(events: pl.DataFrame, options: ReadOptions, findings: Findings) -> pl.DataFrame:

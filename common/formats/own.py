@@ -42,7 +42,7 @@ def read(path: Path, options: ReadOptions) -> Tables:
 
     def table(name: str, convert: Callable[[Rows], Sequence[pl.Series]]) -> pl.DataFrame | None:
         frames = []
-        for rows in _blocks(path, name, options):
+        for rows in _blocks(path, name, options, findings.notes):
             met.update(rows.frame.columns)
             columns = list(convert(rows))
             for column, kind in options.declared.items():
@@ -65,33 +65,44 @@ def read(path: Path, options: ReadOptions) -> Tables:
             raise UserError(f"data.columns.{name} is {theirs!r}, but no table in {path} has that column.")
 
     articles = findings.without(articles, articles["article_id"].is_null(), "article rows without an id")
-    articles = articles.with_columns(urls.without_twins(articles["article_id"]))
+    articles = articles.with_columns(urls.without_twins(articles))
     if users is not None:
         users = findings.without(users, users["user_id"].is_null(), "user rows without an id")
     source = own_files.places(path, "events")[0]
     events = cleaned(events, articles, options, findings)
     if events.is_empty():
         raise UserError(f"No row of {source} has both a timestamp and an article_id or text. Fill them in.")
+    labels.check_lists(events, source, options.target_channel)
+    events = events.drop(labels.UNLABELLED, strict=False)
     events, impressions, counts = group_impressions(events, source, options.target_channel)
     counts = {**findings.counts, **counts}
-    return Tables("tables", articles, events, impressions, users, fields, counts=counts, notes=findings.notes)
+    notes = list(dict.fromkeys(findings.notes))  # each file of a table may give the same one
+    return Tables("tables", articles, events, impressions, users, fields, counts=counts, notes=notes)
 
 
-def _blocks(path: Path, table: str, options: ReadOptions) -> Iterator[Rows]:
+def _blocks(path: Path, table: str, options: ReadOptions, notes: list[str]) -> Iterator[Rows]:
     files = own_files.files(path, table)
     order_of = shared_date_order(files, options)
+    wanted = (*_OPTIONAL[table], *options.declared)
 
     def blocks_of(file: Path, optional: Sequence[str]) -> Iterator[Rows]:
         folders = file.relative_to(path).parts[:-1]
         return read_table(file, _REQUIRED[table], optional, options, folders=folders, order_of=order_of)
 
-    for file in files:
-        check_label = table == "events" and options.columns.get("clicked") != UNREAD
-        for rows in blocks_of(file, (*_OPTIONAL[table], *options.declared)):
-            if check_label and "clicked" not in rows and (suspects := labels.suspects(rows)):
-                labels.check_unlabelled(next(blocks_of(file, ("impression_id", *suspects))), suspects)
-            check_label = False
+    def with_label_checked(file: Path, optional: Sequence[str]) -> Iterator[Rows]:
+        for number, rows in enumerate(blocks_of(file, optional)):
+            if number == 0 and labels.is_other_click(rows):
+                yield from with_label_checked(file, [name for name in optional if name != "clicked"])
+                return
+            if "clicked" in rows:
+                labels.check_blanks(rows, blocks_of(file, ("clicked",)))
+            elif number == 0 and (suspects := labels.suspects(rows)):
+                notes.extend(labels.doubts(next(blocks_of(file, ("impression_id", *suspects))), suspects))
             yield rows
+
+    may_have_label = table == "events" and options.columns.get("clicked") != UNREAD
+    for file in files:
+        yield from with_label_checked(file, wanted) if may_have_label else blocks_of(file, wanted)
 
 
 def _check_declared(options: ReadOptions) -> None:
@@ -149,4 +160,6 @@ def _events(rows: Rows) -> list[pl.Series]:
             rows.refuse(unlabelled, "clicked", "is empty in a row of an impression. Write 1 or 0")
         if "position" in rows:
             columns.append(rows.positions("position"))
+    elif "impression_id" in rows and rows.options.columns.get("clicked") != UNREAD:
+        columns.append(rows.optional("impression_id").cast(pl.Categorical).alias(labels.UNLABELLED))
     return columns

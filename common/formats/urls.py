@@ -22,13 +22,22 @@ def is_url(ids: pl.Series) -> pl.Series:
     return ids.str.contains(_URL).fill_null(False)
 
 
-def without_twins(ids: pl.Series) -> pl.Series:
-    """An articles table's ids, where several spellings of one address all take the shortest."""
+def without_twins(articles: pl.DataFrame) -> pl.Series:
+    """The table's ids, where several spellings of one address all take the shortest, unless their titles differ."""
+    ids = articles["article_id"]
     if ids.dtype.is_integer() or not is_url(text := ids.cast(pl.String)).any():
         return ids
-    shortest: dict[_Address, str] = {}
-    urls = sorted(text.filter(is_url(text)).unique(), key=lambda url: (len(url), url))
-    return text.replace({url: shortest.setdefault(_address(url), url) for url in urls})
+    titles = articles["title"] if "title" in articles else [None] * len(ids)
+    title_of = {url: title.casefold() for url, title in zip(text, titles, strict=True) if title}
+    spellings = defaultdict(list)
+    for url in sorted(text.filter(is_url(text)).unique(), key=lambda url: (len(url), url)):
+        spellings[_address(url)].append(url)
+    chosen: dict[str, str] = {}
+    for twins in spellings.values():
+        agree = len({title_of[url] for url in twins if url in title_of}) <= 1
+        shortest: dict[str | None, str] = {}
+        chosen |= {url: twins[0] if agree else shortest.setdefault(title_of.get(url, url), url) for url in twins}
+    return text.replace(chosen)
 
 
 def listed_ids(urls: pl.Series, articles: pl.DataFrame) -> pl.Series:
@@ -38,26 +47,28 @@ def listed_ids(urls: pl.Series, articles: pl.DataFrame) -> pl.Series:
     listing = _Listing()
     for spelt in spellings:
         for url, article in sorted(zip(spelt.filter(is_url(spelt)), ids.filter(is_url(spelt)), strict=True)):
-            listing.add(_address(url), article)
+            listing.add(url, article)
     exact = set(ids)
-    return pl.Series([url if url in exact else listing.find(_address(url)) for url in urls], dtype=pl.String)
+    return pl.Series([url if url in exact else listing.find(url) for url in urls], dtype=pl.String)
 
 
 class _Listing:
     """A parameter tells articles apart where listed addresses of that path have it, as in `story.php?id=7`."""
 
     def __init__(self) -> None:
-        self._articles: dict[tuple, dict[_Address, str]] = defaultdict(dict)
+        self._articles: dict[tuple, dict[_Address, dict[frozenset, str]]] = defaultdict(dict)
         self._queries: dict[str, set[frozenset]] = defaultdict(set)
         self._parameters: dict[str, set[str]] = defaultdict(set)
 
-    def add(self, address: _Address, article: str) -> None:
+    def add(self, url: str, article: str) -> None:
+        address = _address(url)
         path = address.path.lower()
-        self._articles[path, address.query][address] = article
+        self._articles[path, address.query].setdefault(address, {})[_marks(url)] = article
         self._queries[path].add(address.query)
         self._parameters[path].update(name for name, _ in address.query)
 
-    def find(self, address: _Address) -> str | None:
+    def find(self, url: str) -> str | None:
+        address = _address(url)
         path = address.path.lower()
         if path not in self._queries:
             return None
@@ -65,12 +76,24 @@ class _Listing:
         if path and not query and len(self._queries[path]) == 1:  # the path alone names it, whatever the listing adds
             (query,) = self._queries[path]
         found = {
-            listed: article
-            for listed, article in self._articles.get((path, query), {}).items()
+            listed: _closest(twins, url)
+            for listed, twins in self._articles.get((path, query), {}).items()
             if listed.host == address.host or not listed.host or not address.host
         }
         articles = {article for listed, article in found.items() if listed.path == address.path} or set(found.values())
         return articles.pop() if len(articles) == 1 else None
+
+
+def _closest(twins: dict[frozenset, str], url: str) -> str | None:
+    """Of the articles listed at one address, the one with the most parameters and fragment, all of which `url` has."""
+    if len(articles := set(twins.values())) == 1:
+        return articles.pop()
+    fitting = list(filter(_marks(url).issuperset, twins))
+    return twins[max(fitting, key=len)] if fitting else None
+
+
+def _marks(url: str) -> frozenset[str]:
+    return frozenset(re.split("&amp;|[?&#]", unquote(url))[1:])
 
 
 def _address(url: str) -> _Address:

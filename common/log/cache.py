@@ -49,9 +49,10 @@ def open_log(path: str, options: ReadOptions, requests: Path | None = None) -> L
     if data:
         options = replace(options, demo_users=ReadOptions.demo_users, seed=ReadOptions.seed)  # the demo's alone
     files, requests = _sources(data, options, requests)
+    unread = _unread(data, options)  # the log's notes name them
 
     def key() -> str:
-        return _hash([_code(), [str(file.absolute()) for file in files], str(requests), _stamp(files)])
+        return _hash([_code(), [str(file.absolute()) for file in files], str(requests), unread, _stamp(files)])
 
     folder = cache_dir() / "logs" / _hash([str(data and data.resolve()), vars(options), bool(requests)])
     wanted = key()
@@ -83,6 +84,14 @@ def _sources(data: Path | None, options: ReadOptions, requests: Path | None) -> 
         if added := [file for file in companion_sources(requests) if file.resolve() not in known]:
             return files + added, requests.absolute()
     return files, None
+
+
+def _unread(data: Path | None, options: ReadOptions) -> list[str]:
+    if not data:
+        return []
+    from newsjax.common.formats import registry
+
+    return registry.unread(data, options)
 
 
 def _prepare(data: Path | None, options: ReadOptions, requests: Path | None) -> Log:

@@ -36,6 +36,7 @@ class Columns:
     ) -> None:
         self.file, self.required, self.partition = file, required, partition
         self.unread: list[str] = []  # of the header that was last placed
+        self.headers: dict[str, str] = {}  # the same header's names for the wanted columns
         theirs = {name: list(map(str.strip, [text, *text.split(",")])) for name, text in options.columns.items()}
         taken = {plain_name(each) for names in theirs.values() for each in names}
         self.spellings = {}
@@ -60,6 +61,7 @@ class Columns:
         unread = [cell for place, cell in enumerate(header) if [place] not in found.values()]
         plain = list(map(plain_name, unread))
         self.unread = [cell for cell, name in zip(unread, plain, strict=True) if name and plain.count(name) == 1]
+        self.headers = {name: header[places[0]] for name, places in found.items()}
         return {name: places[0] for name, places in found.items()}
 
     def missing(self, header: Sequence[str]) -> list[str]:

@@ -1,8 +1,9 @@
 """A block of a file's rows, whose columns are converted strictly: a bad value is refused with its line."""
 
 import ast
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +13,27 @@ import polars as pl
 from newsjax.common.errors import UserError
 from newsjax.common.read_options import Kind, ReadOptions
 from newsjax.common.tabular.files import LINE, suffix_of
-from newsjax.common.tabular.times import HOW_TO_WRITE, to_milliseconds
+from newsjax.common.tabular.times import HOW_TO_WRITE, compact_layout, to_milliseconds
 
 MAX_CANDIDATES = 100_000
 MAX_FIELD = 1_000_000  # characters
 MAX_POSITION = 2**15 - 1
 
 
-def in_any_case(*words: str) -> list[str]:
-    return sorted({spelt for word in words for spelt in (word, word.lower(), word.upper(), word.capitalize())})
+def _in_any_case(*words: str) -> list[str]:
+    cases = (str, str.lower, str.upper, str.capitalize, str.title)
+    return sorted({case(word) for word in words for case in cases})
 
 
 # How databases, analytics, R, pandas and spreadsheets write a missing value. Titles and categories may really read so.
-_MISSING = in_any_case(
+_MISSING = _in_any_case(
     *("", "-", "NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "NULL", "(null)", "<null>", "\\N"),
     *("None", "(none)", "nil", "undefined", "(not set)", "(not provided)"),
 )
 # What databases write for a date that was never set.
 _ZERO_DATE = r"^(0000-00-00|0001-01-01|1753-01-01|1899-12-3[01]|1900-01-01)"
 _YEAR_1900 = -2_208_900_000_000
+_YEAR_10000 = 253_402_300_800_000
 _LOSSY = "is a float that may have lost digits. Store ids as integers or text"
 _ITEM = pl.element().str.strip_chars().replace("", None)
 FLAGS = {
@@ -82,6 +85,7 @@ class Rows:
     options: ReadOptions
     order_of: Callable[[str], str] = lambda name: ""  # of day and month, as the rest of the table shows a column's
     unread: Sequence[str] = ()  # the file's other columns
+    headers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the file's names for ours
 
     def __contains__(self, name: str) -> bool:
         return name in self.frame.columns
@@ -105,10 +109,10 @@ class Rows:
         text = self._trimmed(name)
         return text.set(text.is_in(_MISSING).fill_null(False), None)
 
-    def ids(self, name: str, *, required: bool = True, blanks: Sequence[str] = ()) -> pl.Series:
+    def ids(self, name: str, *, required: bool = True) -> pl.Series:
         """Parquet's integers and strings as such; text files' ids as Categorical, which is far smaller.
 
-        They are trimmed, and 12.0 is 12. Unless required, they are null where they read as NULL or one of `blanks`.
+        They are trimmed, and 12.0 is 12. Unless required, they are null where they read as NULL.
         """
         values = self._scalars(name)
         if values.dtype.is_float():
@@ -117,7 +121,10 @@ class Rows:
             self.refuse(inexact, name, _LOSSY)
             values = values.cast(pl.Int64)
         elif not values.dtype.is_integer():
-            values = self._tidy_ids(values.cast(pl.String), [""] if required else [*_MISSING, *blanks])
+            text = values.cast(pl.String)
+            if values.dtype.is_decimal():  # exact, however long
+                text = text.str.replace(r"\.0+$", "")
+            values = self._tidy_ids(text, [""] if required else _MISSING)
             if suffix_of(self.file) != ".parquet":
                 values = values.cast(pl.Categorical)
         if required:
@@ -133,6 +140,12 @@ class Rows:
             values = self.optional(name)
             values = values.set(values.str.contains(_ZERO_DATE).fill_null(False), None)
         times = to_milliseconds(values, self.options).alias(name)
+        if not self.options.time_format and (layout := compact_layout(values, times)):
+            why = "looks like a date without separators. Give its layout in data.time_format"
+            self.refuse(values.is_not_null(), name, f"{why} (perhaps {layout}, or %s for Unix time)")
+        if not archival:  # Python has no such dates, so the message shows the number
+            why = "(in Unix milliseconds) is past the year 9999. Store it in the right unit, or remove the row"
+            replace(self, frame=self.frame.with_columns(times)).refuse(times >= _YEAR_10000, name, why)
         if times.null_count() > values.null_count() and (order := self.order_of(name)):
             times = to_milliseconds(values, self.options, order).alias(name)
         self.refuse(
@@ -217,12 +230,14 @@ class Rows:
 
     def _tidy_ids(self, text: pl.Series, blanks: Sequence[str]) -> pl.Series:
         self._limit(text, text.name)
-        if text.str.contains(r"(\s|[.,]00?|\+\d\d)$").any() or text.str.contains(r"^\s").any():  # most ids are tidy
+        if text.str.contains(r"(\s|[.,]0+|\+\d\d)$").any() or text.str.contains(r"^\s").any():  # most ids are tidy
             text = text.str.strip_chars()
             rounded = text.str.contains(r"^-?\d[.,]\d+[Ee]\+\d\d$")
             self.refuse(rounded, text.name, "was rounded by a spreadsheet. Export the column again, as text")
             self.refuse(text.str.contains(r"^-?(\d{17,}|9\d{15})\.0$"), text.name, _LOSSY)
-            text = text.str.replace(r"^(-?\d+)[.,]00?$", "$1")
+            # Beside 12,345 the id 12,000 is twelve thousand.
+            grouped = (text.str.contains(r"^-?\d{1,3}[.,]\d{3}$") & ~text.str.ends_with("000")).any()
+            text = text.str.replace(r"^(-?\d+)[.,]00?$" if grouped else r"^(-?\d+)([.,]00?|\.0+)$", "$1")
         blank = text.is_in(blanks).fill_null(False)
         return text.set(blank, None) if blank.any() else text
 

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -53,12 +54,8 @@ def read_table(
         pairs = (folder.split("=", 1) for folder in (*folders, *inner) if "=" in folder)
         columns = Columns(name, required, optional, options, {key: unquote(value) for key, value in pairs})
         for frame in _frames(member, columns, options.encoding, parquet_rows):
-            constants = {
-                key: pl.lit(value, pl.String).replace(_NULL_FOLDER, None)
-                for key, value in columns.constants().items()
-                if key not in frame
-            }
-            yield Rows(name, frame.with_columns(**constants), options, order_of, columns.unread)
+            rows = Rows(name, frame, options, order_of, columns.unread, columns.headers)
+            yield _with_partition(rows, columns.constants())
 
 
 def shared_date_order(files: Sequence[Path], options: ReadOptions) -> Callable[[str], str]:
@@ -76,6 +73,18 @@ def shared_date_order(files: Sequence[Path], options: ReadOptions) -> Callable[[
 def parquet_schema(file: Path) -> pl.Schema:
     with reading(file):
         return pl.scan_parquet(file, glob=False).collect_schema()
+
+
+def _with_partition(rows: Rows, constants: Mapping[str, str]) -> Rows:
+    """A folder's value serves where the file lacks the column, or leaves it empty."""
+    frame = rows.frame
+    for name, text in constants.items():
+        value = pl.lit(text, pl.String).replace(_NULL_FOLDER, None)
+        if name not in frame or not frame[name].count():
+            frame = frame.with_columns(value.alias(name))
+        elif frame[name].dtype in (pl.String, pl.Categorical):
+            frame = frame.with_columns(pl.coalesce(rows.optional(name), value))
+    return replace(rows, frame=frame)
 
 
 def _members(file: Path) -> Iterator[tuple[Path, Path, Sequence[str]]]:

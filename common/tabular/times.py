@@ -1,5 +1,6 @@
 """Times as people write them, to and from Unix milliseconds."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -18,6 +19,8 @@ _SWAPPABLE = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y")
 _DATES = (*_SWAPPABLE, "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%a, %d %B %Y")
 _TIMES = ("%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z")
 _CLOCKS = ("", *(f"{comma} {time}" for comma in ("", ",") for time in _TIMES))
+_COMPACT_DATES = ("%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")
+_COMPACT = [date + clock for date in _COMPACT_DATES for clock in ("", "%H", "%H%M", "%H%M%S")]
 _YEAR_2200 = 7_258_118_400_000
 
 
@@ -42,6 +45,20 @@ def date_orders(text: pl.Series) -> list[str]:
     day, other = r"(1[3-9]|2\d|3[01])", r"\d\d?"
     patterns = {"%d": rf"^{day}[/-]{other}[/-]\d{{4}}", "%m": rf"^{other}[/-]{day}[/-]\d{{4}}"}
     return [order for order, pattern in patterns.items() if text.str.contains(pattern).any()]
+
+
+def compact_layout(values: pl.Series, times: pl.Series) -> str:
+    """A layout such as %d%m%Y that makes a recent date of every number, where none of their `times` is recent."""
+    if values.dtype.is_temporal() or times.is_between(10**12, 2 * 10**12).any():  # 2001 to 2033
+        return ""
+    numbers = values.cast(pl.Float64, strict=False)
+    text = numbers.filter(numbers != 0).cast(pl.Int64, strict=False).unique().cast(pl.String)
+    for layout in _COMPACT:
+        if len(text) and text.str.len_bytes().is_between(_digits(layout) - 1, _digits(layout)).all():
+            dates = _from_format(text, ReadOptions(time_format=layout))
+            if not dates.has_nulls() and (dates < 2 * 10**12).all() and (dates > 1.2 * 10**12).any():  # after 2008
+                return layout
+    return ""
 
 
 def parse_time(text: str, options: ReadOptions, what: str) -> int:
@@ -122,10 +139,17 @@ def _with_compact_dates(times: pl.Series, numbers: pl.Series, options: ReadOptio
     return times
 
 
+def _digits(layout: str) -> int:
+    """How many digits a layout has that is nothing but digits, and else 0."""
+    return len(layout) + 2 * layout.count("%Y") if re.fullmatch("(%[YymdHMS])+", layout) else 0
+
+
 def _from_format(text: pl.Series, options: ReadOptions) -> pl.Series:
     if options.time_format in ("", "%s"):
         return text.clear(len(text)).cast(pl.Int64)
     layout = options.time_format
+    if digits := _digits(layout):  # a number has lost its leading zero
+        text = text.str.replace(rf"^(\d{{{digits - 1}}})$", "0${1}")
     if "%H" in layout and "%M" not in layout:  # polars wants both or neither
         text, layout = text + " 00", layout + " %M"
     try:

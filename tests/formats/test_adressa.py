@@ -57,6 +57,14 @@ def test_the_order_of_lines_and_the_size_of_pieces_do_not_matter(tmp_path, monke
         assert build_log(read(tmp_path, random.Random(seed).sample(EVENTS, len(EVENTS)))).fingerprint == expected
 
 
+def test_a_null_reader_and_a_wrong_clock_are_left_out(tmp_path):
+    expected = build_log(read(tmp_path)).fingerprint
+    odd = [{"userId": "null", "time": T, "id": "a"}, {"userId": "u", "time": 4_070_908_800, "id": "a"}]
+    tables = read(tmp_path, EVENTS + odd)
+    assert build_log(tables).fingerprint == expected
+    assert (tables.counts["events without a reader or a time"], tables.counts["events far after the rest"]) == (2, 1)
+
+
 def test_the_course_subset(tmp_path):
     empty = dict.fromkeys(("documentId", "title", "category", "publishtime", "activeTime")) | {"userId": "u", "time": T}
     event = empty | {"documentId": "d", "title": "Tittel", "category": "sport|ski"}

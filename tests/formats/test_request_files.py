@@ -77,5 +77,5 @@ def test_an_id_that_is_used_again_later_is_another_request(tmp_path):
 
 
 def test_an_anonymous_request_has_its_sessions_key_or_none(tmp_path):
-    text = "impression_id,user_id,timestamp,article_id,session_id\n1,NULL,5,a,s\n2,,5,a,\n3,7.0,5,a,s\n"
-    assert read(write(tmp_path, {"r.csv": text}) / "r.csv")["user_id"].to_list() == [f"{ANONYMOUS}s", None, "7"]
+    text = "impression_id,user_id,timestamp,article_id,session_id\n1,NULL,5,a,s\n2,,5,a,\n3,7.0,5,a,s\n4,,5,a,0\n"
+    assert read(write(tmp_path, {"r.csv": text}) / "r.csv")["user_id"].to_list() == [f"{ANONYMOUS}s", None, "7", None]

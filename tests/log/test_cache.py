@@ -108,6 +108,16 @@ def test_a_file_that_changes_as_it_is_read_is_not_served_later(data, monkeypatch
     assert open_log(str(data), OPTIONS).items["title"][2] == "First"
 
 
+def test_an_unread_file_is_named_for_as_long_as_it_is_there(data, builds):
+    open_log(str(data), OPTIONS)
+    (data / "scores.csv").touch()
+    assert (open_log(str(data), OPTIONS).notes, len(builds)) == ([], 1)
+    (data / "Copy of events.csv").touch()
+    assert "Copy of events.csv" in open_log(str(data), OPTIONS).notes[0]
+    (data / "Copy of events.csv").unlink()
+    assert open_log(str(data), OPTIONS).notes == []
+
+
 def test_new_code_prepares_again(data, builds, monkeypatch):
     open_log(str(data), OPTIONS)
     monkeypatch.setattr(cache, "_code", lambda: "newer")

@@ -136,7 +136,7 @@ def _columns(features: Features, requests: Requests) -> tuple[list[np.ndarray], 
         if field.kind == "continuous":
             numbers.append(values)
         elif name not in ID_FIELDS and field.vocabulary != "word":
-            ids.append(np.where(values[:, 0] > UNKNOWN, values[:, 0], -1))  # the first of a list
+            ids.append(np.where(values[:, 0] > UNKNOWN, values[:, 0], np.nan))  # the first of a list
         if field.scope == "article" and field.vocabulary:
             numbers += [overlap(features.articles[name], one, owner, requests.item) for one in histories.values()]
     return ids, numbers

@@ -33,7 +33,8 @@ class Trending(Estimator):
         return Needs((), ())
 
     def fit(self, targets: Targets, folder: epath.Path, seed: int) -> int:
-        hours = self.half_life_hours or best_half_life(targets, self._channel(targets.features))
+        channel = self._channel(targets.features)
+        hours = self.half_life_hours or best_half_life(targets, channel, on_pool=targets.judged_on_pool)
         (folder / "half_life_hours.json").write_text(json.dumps(hours))
         return 0
 

@@ -23,7 +23,8 @@ def default_config(model: str, **model_settings: Any) -> ConfigDict:
         sections[stage.section] |= asdict(stage())
     # `file` is where `load_config` found it. A user's model is looked for beside that.
     # `defaults_of` is the workdir format under whose defaults a run began, if that is not today's.
-    top = {"seed": 0, "freshness": "auto", "file": "", "defaults_of": 0}
+    # `given` names the settings that a command or `load_config` changed.
+    top = {"seed": 0, "freshness": "auto", "file": "", "defaults_of": 0, "given": ()}
     return ConfigDict({**top, **sections, "model": {"name": model, **model_settings}}).lock()
 
 
@@ -55,9 +56,10 @@ def from_flat(settings: Mapping[str, Any]) -> ConfigDict:
     return with_settings(default_config(model.pop("name"), **model), settings)
 
 
-def as_filed(config: ConfigDict) -> ConfigDict:
-    """The config as its file gives it, before any change."""
-    return run_file(Path(config.file))["get_config"]() if config.file else default_config("")
+def left_alone(config: ConfigDict) -> set[str]:
+    """The keys whose values are those of the config's file, and that the user has not given either."""
+    filed = flatten(run_file(Path(config.file))["get_config"]() if config.file else default_config(""))
+    return {key for key, value in flatten(config).items() if filed.get(key) == value} - set(config.given)
 
 
 def unknown_setting(key: str, config: ConfigDict) -> UserError:

@@ -41,7 +41,8 @@ def load_config(name: Location, changes: Mapping[str, Any] | None = None) -> Con
         raise UserError(f"{file} is an experiment, of many runs. Run it with --mode=sweep.")
     if "get_config" not in module:
         raise UserError(f"{file} defines no get_config(). Start from configs/dan.py.")
-    return settings.with_settings(module["get_config"](), {"file": str(file.absolute()), **(changes or {})})
+    origin = {"file": str(file.absolute()), "given": tuple(changes or ())}
+    return settings.with_settings(module["get_config"](), {**origin, **(changes or {})})
 
 
 def prepare(config: ConfigDict) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from ml_collections import ConfigDict
 import newsjax
 from newsjax.common.errors import Interrupted, UserError
 from newsjax.common.runs import allocator, command_line
-from newsjax.common.runs.printing import show, show_recommendations
+from newsjax.common.runs.printing import keep_stdout_for_results, show, show_recommendations
 
 FLAGS = flags.FLAGS
 _OPENING = ("workdir", "step", "data")
@@ -77,7 +77,7 @@ def recommend() -> None:
     context = command_line.pairs("--context", FLAGS.context)
     ranker = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data)
     retriever = newsjax.open_run(FLAGS.retriever, data=ranker.data) if FLAGS.retriever else None
-    if FLAGS.output:
+    if FLAGS.output and not FLAGS.all_users:  # `recommend_all` guards its own
         from newsjax.common.runs.overwriting import guard_output, places_of
 
         for run in filter(None, (ranker, retriever)):
@@ -112,6 +112,8 @@ def main(changes: dict[str, str]) -> None:
         allocator.take_gpu_memory_as_needed()
     configured = FLAGS.mode in ("train", "prepare")
     config = command_line.with_text_settings(newsjax.load_config(FLAGS.config), changes) if configured else None
+    if config:
+        config.given = tuple(changes)
     with job():
         act(config, changes)
 
@@ -142,6 +144,7 @@ def run() -> None:
         print(__doc__, FLAGS.module_help(__name__), sep="")
         return
     allocator.keep_freed_memory()
+    keep_stdout_for_results()
     try:
         app.run(main, flags_parser=command_line.parse)
     except Interrupted as stop:

@@ -40,7 +40,7 @@ def clicks(folder):
     rng, count = np.random.default_rng(0), 240
     published, appeal = START + np.arange(count) * HOUR // 2, rng.lognormal(size=count)
     articles = [
-        {"article_id": f"a{n}", "title": f"{TOPICS[n % 4]} story {n}", "category": TOPICS[n % 4], "published_at": time}
+        {"article_id": f"a{n}", "title": f"{TOPICS[n % 4]} no {n}", "category": TOPICS[n % 4], "published_at": time}
         for n, time in enumerate(published)
     ]
     read, events = np.zeros((300, count), bool), []

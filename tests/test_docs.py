@@ -72,5 +72,6 @@ def test_the_configuration_page_names_every_setting_and_no_other():
         "file",
         "freshness",
         "defaults_of",
+        "given",
         "model.name",
     }

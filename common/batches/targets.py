@@ -14,12 +14,13 @@ from newsjax.common.log.log import PADDING, PAGELESS, PAGES
 from newsjax.common.log.pools import HistoryPool, Pool
 from newsjax.common.log.ragged import offsets_of, spans
 from newsjax.common.log.requests import Requests
-from newsjax.common.log.splits import PART_NAMES, TRAIN, VALID, has_logged_negatives, is_timed
+from newsjax.common.log.splits import HELD_SHARE, PART_NAMES, TRAIN, VALID, has_logged_negatives, is_timed
 from newsjax.common.stages import EvalSettings, TargetSettings
 from newsjax.common.tabular.times import format_time
 
 _CHUNK = 16_384  # requests; evaluation's negatives are drawn a chunk at a time, so this is part of the protocol
 _BLOCK = 1 << 18
+_LATEST = 2000  # requests
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples are spread evenly over [0, 1)
 
 
@@ -135,6 +136,20 @@ class Targets:
             rng = np.random.default_rng(self.settings.seed)
             rows = np.sort(rng.choice(rows, settings.valid_requests, replace=False))
         return rows
+
+    def choosing_rows(self) -> np.ndarray:
+        """The targets on which things are chosen: validation's, or without any the latest of training."""
+        if len(rows := self.evaluation_rows(VALID)):
+            return rows
+        rows = self.evaluation_rows(TRAIN)
+        time = (self.log.impressions if self.evaluation_negatives == "logged" else self.log.clicks).time
+        return np.sort(rows[np.argsort(time[rows], kind="stable")[-_LATEST:]])
+
+    def choosing_pool_rows(self) -> np.ndarray:
+        """Likewise for the pool test."""
+        if len(rows := self.pool_rows(VALID)) or not len(rows := self.pool_rows(TRAIN)):
+            return rows
+        return self.pool_rows(TRAIN, since=int(np.quantile(self.log.clicks.time[rows], 1 - HELD_SHARE, method="lower")))
 
     def evaluation_requests(self, rows: np.ndarray) -> Iterator[Requests]:
         """Labelled requests in chunks. They depend on data.seed alone, so all models and seeds face the same test."""

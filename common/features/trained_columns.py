@@ -27,7 +27,12 @@ def filled_columns(log: Log) -> list[str]:
 def require_columns(log: Log, schema: Schema, needs: Needs, encoding: Encoding, filled: Sequence[str] | None) -> None:
     """`filled` are the training log's columns. Where they were not recorded, the schema tells most of them."""
     if filled is None:
-        filled = [field.name.removeprefix("article.") for field in schema.fields if field.name != "article.title"]
+        filled = [
+            name
+            for name in ("category", "subcategory", "abstract", "topics", "entities")
+            if f"article.{name}" in schema
+        ]
+        filled += ["url"] if "article.domain" in schema else []
         filled += ["title"] if len(encoding.vocabularies.get("word", ())) else []
     if lacking := sorted(set(_read_columns(needs, encoding)).intersection(filled) - set(filled_columns(log))):
         raise UserError(

@@ -22,7 +22,7 @@ Embeddings = Mapping[str, jax.Array]
 
 
 class Scores(NamedTuple):
-    """Logits, and the reasons for them."""
+    """Logits, and the attention weights behind them, for whoever applies the module to study it."""
 
     logits: jax.Array  # [B, C] float32
     history_weights: jax.Array | None = None  # [B, C, H] over the target channel's history

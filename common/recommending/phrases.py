@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from newsjax.common.features.tokens import words
 from newsjax.common.log.clock import SHOWN, Clock
 from newsjax.common.log.log import PAGES, Log
 from newsjax.common.log.splits import DAY, HOUR, MINUTE, NEVER
@@ -11,6 +12,8 @@ from newsjax.common.tabular.times import format_time
 
 NO_CAUSE = "no single cause"
 _WINDOWS = {"10 minutes": 10 * MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
+_TELLING_WORD = 5  # letters
+_TELLING_CATEGORIES = 5  # among fewer, sharing one says little
 _ENOUGH = 5  # events, for a window to be the one that is named
 
 
@@ -44,18 +47,24 @@ def age(clock: Clock, item: np.ndarray, time: np.ndarray) -> pl.Series:
     elapsed = time - np.where(dated, published, clock.first_known[item] - 1)
     unit = (elapsed >= HOUR).astype(int) + (elapsed >= 2 * DAY)
     number = np.maximum(elapsed // np.array([MINUTE, HOUR, DAY])[unit], 1)
-    words = pl.format(
+    text = pl.format(
         "{} {} {}{} ago",
         pl.Series(np.where(dated, "published", "first seen")),
         pl.Series(number),
         pl.Series(["minute", "hour", "day"])[unit],
         pl.Series(np.where(number == 1, "", "s")),
     )
-    return pl.select(pl.when(pl.Series(elapsed > 0)).then(words)).to_series()
+    return pl.select(pl.when(pl.Series(elapsed > 0)).then(text)).to_series()
 
 
-def read(log: Log, item: np.ndarray, together: np.ndarray) -> pl.Series:
-    """`read with "X"` where other readers link the pick to the reader's `item`; `like "X"` where content does."""
+def read(log: Log, item: np.ndarray, pick: np.ndarray, *, together: np.ndarray, by_text: np.ndarray) -> pl.Series:
+    """Names the reader's `item`. It is called like the pick only if an editor could see why, or text vectors say so."""
+    traits = [pl.col(name).fill_null([]) for name in ("topics", "entities")]
+    traits.append(words(pl.col("title")).list.filter(pl.element().str.len_chars() >= _TELLING_WORD).fill_null([]))
+    if log.items["category"].n_unique() >= _TELLING_CATEGORIES:
+        traits.append(pl.concat_list(pl.col("category")).list.drop_nulls())
+    own, theirs = (log.items[one].select(pl.concat_list(traits)).to_series() for one in (item, pick))
+    alike = by_text | (own.list.set_intersection(theirs).list.len() > 0).to_numpy()
+    link = pl.Series(np.select([together, alike], ["read with", "like"], "after reading"))
     name = pl.coalesce(pl.col("title").replace("", None), "article_id")
-    link = pl.Series(np.where(together, "read with", "like"))
     return log.items.select("article_id", "title")[item].select(pl.format('{} "{}"', link, name)).to_series()

@@ -94,8 +94,10 @@ class _Trial:
             loss = whole - self._without(read_R)
             lifts.append(loss[self._picked] - np.maximum(loss[self._typical_RT].mean(1), 0)[self._owner])
         read = tried_RH[self._owner, np.argmax(lifts, 0)]
-        together = self._lift_of(("co_reading",)) > np.maximum(self._lift_of(("category", "text", "taste")), 0)
-        yield Cause(np.max(lifts, 0), phrases.read(features.log, read, together | self._reads_ids_alone()))
+        content = np.maximum(self._lift_of(("category", "text", "taste")), 0)
+        together = (self._lift_of(("co_reading",)) > content) | self._reads_ids_alone()
+        words = phrases.read(features.log, read, self._picks.item, together=together, by_text=content > _WORTH_SAYING)
+        yield Cause(np.max(lifts, 0), words)
 
     def _reads_ids_alone(self) -> bool:
         return [name for name in self._features.fields if name.startswith("article.")] == ["article.article_id"]

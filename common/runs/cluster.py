@@ -22,7 +22,6 @@ _NETWORK_ERRORS = ("Gloo", "NCCL", "coordination service")
 @contextlib.contextmanager
 def joined(coordinator: str | None, num_processes: int | None, process_id: int | None) -> Iterator[None]:
     """Without a coordinator, JAX asks Slurm or the TPU pod for all three. For commands: it may end the process."""
-    _keep_stdout_for_results()
     _initialize(coordinator, num_processes, process_id)
     host = jax.process_index()
     if not devices.is_writer():
@@ -79,13 +78,6 @@ def _bind_cpu_collectives(address: str) -> None:
         )
 
     xla_bridge.register_backend_factory("cpu", client, priority=0, fail_quietly=False)
-
-
-def _keep_stdout_for_results() -> None:
-    """Gloo and NCCL print their news on descriptor 1, which from here on is standard error."""
-    sys.stdout.flush()
-    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
-    os.dup2(2, 1)
 
 
 def _describe(error: BaseException) -> str:

@@ -11,7 +11,7 @@ from newsjax.common.log.log import Log
 from newsjax.common.log.splits import NEVER, Split, Unseen
 from newsjax.common.read_options import reading_defaults
 from newsjax.common.runs.run import Run
-from newsjax.common.settings import as_filed, default_config, flatten, with_settings
+from newsjax.common.settings import default_config, flatten, left_alone, with_settings
 from newsjax.common.stages import FeatureSettings
 from newsjax.common.tabular.times import format_time
 
@@ -22,11 +22,11 @@ _FEATURES = tuple(field.name for field in fields(FeatureSettings))
 def with_inherited_settings(config: ConfigDict, source: Run) -> ConfigDict:
     """The source's way to read the log and make its fields, wherever this config and command do not say another."""
     given, theirs = flatten(config), flatten(source.config)
-    filed, plain = flatten(as_filed(config)), flatten(default_config(""))
+    alone, plain = left_alone(config), flatten(default_config(""))
 
     def is_open(key: str) -> bool:
         section, name, *_ = *key.split("."), ""
-        if section != "data" or given[key] != filed[key]:
+        if section != "data" or key not in alone:
             return False
         return name in _FEATURES or (name in _READING and given[key] == plain[key])
 

@@ -1,7 +1,9 @@
 """Fits a run's model, by gradients or by its own method, and hands back its scorer."""
 
+import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,15 @@ import numpy as np
 
 from newsjax.common.batches.targets import Targets
 from newsjax.common.errors import LOG, UserError
+from newsjax.common.evaluation.calibration import best_shift
+from newsjax.common.evaluation.evaluate import score_all
 from newsjax.common.formats.vectors import read_vectors
 from newsjax.common.log.log import RESERVED
+from newsjax.common.log.splits import NEVER
 from newsjax.common.modeling import devices
 from newsjax.common.modeling.model import Model
 from newsjax.common.modeling.neural_scorer import NeuralScorer, Weights
-from newsjax.common.modeling.scorer import Calibration, Estimator, FinalScorer
+from newsjax.common.modeling.scorer import Calibration, Estimator, FinalScorer, Scorer
 from newsjax.common.runs.results import gives_probabilities
 from newsjax.common.runs.run import Run
 from newsjax.common.runs.validation import Validation
@@ -46,15 +51,35 @@ def prepare_fit(model: Model | Estimator, targets: Targets, record: Record, fold
             start = time.perf_counter()
             with writing_folder(folder.estimator) as draft:
                 samples = model.fit(targets, draft, record.config.seed)
+                calibration = _of_estimator(
+                    model.load(targets.features, draft), targets, TrainSettings.of(record.config)
+                )
+                (draft / folder.estimator_calibration.name).write_text(json.dumps(calibration))
             effort = {"train_samples": samples, "train_seconds": time.perf_counter() - start}
-        scorer = FinalScorer(targets.features, model.load(targets.features, folder.estimator))
-        return scorer, {"step": 0, "steps_trained": 0, **effort}
+        calibration = folder.read_calibration(None)
+        return FinalScorer(targets.features, model.load(targets.features, folder.estimator), calibration), {
+            "step": 0,
+            "steps_trained": 0,
+            **effort,
+        }
 
     return fit
 
 
+def _of_estimator(scorer: Scorer, targets: Targets, settings: TrainSettings) -> Calibration:
+    """It has stopped early by its own lights, so its weight is not chosen again."""
+    calibration = Calibration(1.0 if settings.taste_weight is None else settings.taste_weight)
+    if not settings.calibrate:
+        return calibration
+    requests = targets.evaluation_requests(targets.choosing_rows())
+    scored = score_all(FinalScorer(targets.features, scorer, calibration), requests)
+    return calibration._replace(shift=best_shift(scored.logits, scored.labels))
+
+
 def _by_gradients(model: Model, targets: Targets, record: Record, folder: Workdir, source: Run | None) -> Fit:
     config, settings = record.config, TrainSettings.of(record.config)
+    if source and settings.taste_weight is None and record.split.valid_start == NEVER and record.encoding.freshness:
+        settings = replace(settings, taste_weight=source.calibration().weight)  # there is nothing to choose it on
     feed = Feed(targets, settings, config.seed)
     weights = initial_weights(model, targets.features, feed.example, config.seed)
     _load_pretrained(weights, record)
@@ -73,8 +98,8 @@ def _by_gradients(model: Model, targets: Targets, record: Record, folder: Workdi
         del trainer  # and its state, before the best weights are read
         scorer.load(devices.replicate(checkpoints.read_weights(folder.checkpoints, progress.best_step())))
         effort = {"steps_trained": progress.step, "train_samples": progress.samples, "train_seconds": progress.seconds}
-        calibration = checkpoints.read_progress(folder.checkpoints, progress.best_step()).calibration
-        return FinalScorer(targets.features, scorer, Calibration(*calibration)), {
+        calibration = folder.read_calibration(progress.best_step())
+        return FinalScorer(targets.features, scorer, calibration), {
             "step": progress.best_step(),
             **effort,
         }

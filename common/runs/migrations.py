@@ -5,7 +5,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
-from newsjax.common.settings import as_filed, flatten, from_flat
+from newsjax.common.settings import flatten, from_flat, left_alone
 
 RunFile = dict[str, Any]
 
@@ -49,6 +49,6 @@ def with_first_defaults(config: ConfigDict, kept: ConfigDict) -> ConfigDict:
     """A run that an earlier release began keeps its value of each changed setting that the user has left alone."""
     if not kept.defaults_of or kept.model.name != config.model.name:
         return config
-    given, saved, untouched = map(flatten, (config, kept, as_filed(config)))
-    keys = [key for key in _CHANGED_SINCE[kept.defaults_of] if key in saved and given.get(key) == untouched.get(key)]
+    given, saved, alone = flatten(config), flatten(kept), left_alone(config)
+    keys = [key for key in _CHANGED_SINCE[kept.defaults_of] if key in saved and (key in alone or key not in given)]
     return from_flat(given | {key: saved[key] for key in keys})

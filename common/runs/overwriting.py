@@ -76,7 +76,7 @@ def _is_workdir(folder: Path) -> bool:
 
 def _workdir_places(workdir: Workdir) -> list[Location]:
     own = [path for path in vars(workdir).values() if isinstance(path, epath.Path) and path != workdir.path]
-    return [*own, workdir.path / "report"]
+    return [*own, workdir.reports[0]]
 
 
 def _same(path: Path, place: Path) -> bool:

@@ -1,6 +1,7 @@
 """Results on standard output: a table for a person, JSON for a pipe."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -12,6 +13,13 @@ if TYPE_CHECKING:
 
 _SYNTHETIC = "SYNTHETIC: a simulated news site"
 _COLUMNS = ("valid", "test", "trending", "freshness_alone", "chance", "ceiling")
+
+
+def keep_stdout_for_results() -> None:
+    """Gloo, NCCL and LightGBM print their news on descriptor 1, which from here on is standard error."""
+    sys.stdout.flush()
+    sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    os.dup2(2, 1)
 
 
 def show(results: Mapping[str, Any]) -> None:

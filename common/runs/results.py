@@ -89,16 +89,17 @@ class Examiner:
             if targets.features.encoding.freshness:  # narrowed, and needed twice
                 pool = list(pool)
             own = self._figures(self.scorer, scored["test"], threshold, pool)
-            hours = self._half_life()
-            most_read = MostRead(targets.features, reading_channel(targets.features), hours)
-            rival = self._of_reference(most_read, test, self._pool(test, Candidates(targets.features)))
+            half_lives = self._half_lives()
+            rivals = [MostRead(targets.features, reading_channel(targets.features), one) for one in half_lives.values()]
+            rival = self._of_reference(rivals[0], rivals[-1], test, self._pool(test, Candidates(targets.features)))
             shared = {f"trending_{name}": value for name, value in rival.means.items() if name.startswith("recall@")}
             results |= {"test": own.means | shared, "trending": rival.means | shared}
             if targets.features.encoding.freshness:
-                alone = self._of_reference(FinalScorer(targets.features, None), test, pool)
+                term = FinalScorer(targets.features, None)
+                alone = self._of_reference(term, term, test, pool)
                 results["freshness_alone"] = alone.means | shared
             results |= bounds(scored["test"], settings.retrieval_ks)
-            protocol |= {"pool_clicks": len(targets.pool_rows(*test)), "trending_half_life_hours": hours}
+            protocol |= {"pool_clicks": len(targets.pool_rows(*test)), **half_lives}
             ending = self._against(own, rival, test)
         return results | {"f1_threshold": threshold, "protocol": protocol, **ending}
 
@@ -117,18 +118,24 @@ class Examiner:
             each["pool_ndcg@10"] = found["pool_ndcg@10"]
         return Figures(means, each)
 
-    def _of_reference(self, scorer: Scorer, period: Period, pool: Iterable[Requests]) -> Figures:
+    def _of_reference(self, scorer: Scorer, on_pool: Scorer, period: Period, pool: Iterable[Requests]) -> Figures:
         """It gets its own shift and threshold from validation, so that its log loss and F1 are fair too."""
-        valid, test = self._scored(scorer, Period(VALID)), self._scored(scorer, period)
+        valid = score_all(scorer, self.targets.evaluation_requests(self.targets.choosing_rows()))
+        test = self._scored(scorer, period)
         shift, threshold = np.float32(best_shift(valid.logits, valid.labels)), 0.5
         if valid.labels.any():
             threshold = choose_threshold(valid._replace(logits=valid.logits + shift))
         test = test._replace(logits=test.logits + shift)
-        return self._figures(scorer, test, self.targets.evaluation.threshold or threshold, pool)
+        return self._figures(on_pool, test, self.targets.evaluation.threshold or threshold, pool)
 
-    def _half_life(self) -> float:
-        chosen = self.earlier.get("protocol", {}).get("trending_half_life_hours")
-        return chosen or best_half_life(self.targets, reading_channel(self.targets.features))
+    def _half_lives(self) -> dict[str, float]:
+        """By key of the protocol. Impressions and the pool suit different ones, so each gets its own."""
+        targets, chosen = self.targets, self.earlier.get("protocol", {})
+        on_pool = {"trending_half_life_hours": targets.judged_on_pool}
+        if targets.clock.span[1] and not targets.judged_on_pool:
+            on_pool["trending_pool_half_life_hours"] = True
+        channel = reading_channel(targets.features)
+        return {key: chosen.get(key) or best_half_life(targets, channel, on_pool=pool) for key, pool in on_pool.items()}
 
     def _against(self, own: Figures, rival: Figures, period: Period) -> dict[str, Any]:
         targets, found = self.targets, {}
@@ -149,6 +156,8 @@ class Examiner:
         protocol: dict[str, Any] = {"negatives": targets.evaluation_negatives}
         if targets.evaluation_negatives != "logged":
             protocol["negatives_per_click"] = targets.evaluation.negatives_per_click
+        if targets.features.encoding.freshness:
+            protocol["taste_weight"] = self.scorer.calibration.weight
         if columns := unread_columns(targets.features):
             protocol["unread_columns"] = ", ".join(columns)
         return protocol | {

@@ -16,19 +16,18 @@ from newsjax.common.batches.targets import Targets
 from newsjax.common.errors import LOG, UserError
 from newsjax.common.evaluation.evaluate import finite_scores, probability
 from newsjax.common.evaluation.outputs import write_scores, write_table
+from newsjax.common.features.asked import requests_of
 from newsjax.common.features.features import Features
 from newsjax.common.formats.request_files import companion_sources, read_requests
 from newsjax.common.log.cache import open_log
-from newsjax.common.log.ids import article_rows
-from newsjax.common.log.log import PADDING, PAGELESS, PAGES, RESERVED, UNKNOWN
-from newsjax.common.log.people import person, reader_keys, reader_rows
-from newsjax.common.log.ragged import offsets_of
+from newsjax.common.log.log import PAGELESS, PAGES, RESERVED, UNKNOWN, Log
+from newsjax.common.log.people import person, reader_keys
 from newsjax.common.log.requests import Requests
 from newsjax.common.modeling import devices
 from newsjax.common.modeling.model import IndexableModel
 from newsjax.common.modeling.neural_scorer import NeuralScorer
 from newsjax.common.modeling.scorer import Calibration, Estimator, FinalScorer
-from newsjax.common.read_options import read_options
+from newsjax.common.read_options import UNREAD, read_options
 from newsjax.common.recommending.audience import Audience, check_context
 from newsjax.common.recommending.recommend import recommend
 from newsjax.common.recommending.shortlister import Shortlister
@@ -72,9 +71,12 @@ class Run:
 
     def scorer_on(self, features: Features) -> FinalScorer:
         if isinstance(self.model, Estimator):
-            return FinalScorer(features, self.model.load(features, self.workdir.estimator))
+            return FinalScorer(features, self.model.load(features, self.workdir.estimator), self.calibration())
         network = NeuralScorer(self.model, features, self.record.logit_offset, self.config.eval.logged_position)
         return self._load(FinalScorer(features, network))
+
+    def calibration(self) -> Calibration:
+        return self.workdir.read_calibration(None if isinstance(self.model, Estimator) else self.step)
 
     def describe(self) -> dict[str, Any]:
         """What every output says of itself."""
@@ -150,7 +152,7 @@ class Run:
         """The top k live, unread articles for a `user`, known or new, or for a bare `history` of ids, oldest first.
 
         Args:
-            at: the time of the request; by default the log's end, or its latest article's publication.
+            at: the time of the request; by default the log's end, with any article published since as brand new.
             retriever: a retrieval model's run, which narrows the pool before this one orders it.
             context: values of the declared context columns.
         """
@@ -158,7 +160,7 @@ class Run:
             raise UserError("Recommending needs exactly one of --user, --history and --all_users.")
         keys = pl.Series([None], dtype=pl.String) if user is None else self._keys(str(user))
         audience = Audience(keys, self._time(at), None if history is None else list(map(str, history)), context or {})
-        return pl.concat(self._recommend(audience, k, retriever))
+        return pl.concat(self._as_of(at)._recommend(audience, k, retriever and retriever._as_of(at)))
 
     def recommend_all(
         self,
@@ -173,12 +175,12 @@ class Run:
         for run in filter(None, (self, retriever)):
             guard_output(output, places_of(run.config, run.workdir, run.data))
         audience = Audience(reader_keys(self.features.log), self._time(at), None, context or {})
-        return write_table(Path(output), self._recommend(audience, k, retriever))
+        return write_table(Path(output), self._as_of(at)._recommend(audience, k, retriever and retriever._as_of(at)))
 
     def article_vectors(self, at: str | None = None) -> pl.DataFrame:
         """article_id and vector, for every article as of `at`. A retrieval model ranks by a dot product."""
         log = self.features.log
-        vectors = self._shortlister.article_vectors(np.arange(RESERVED, log.articles_end), self._time(at))
+        vectors = self._as_of(at)._shortlister.article_vectors(np.arange(RESERVED, log.articles_end), self._time(at))
         return pl.DataFrame({"article_id": log.items["article_id"][RESERVED : log.articles_end], "vector": vectors})
 
     def user_vectors(self, users: Sequence[str] | None = None, at: str | None = None) -> pl.DataFrame:
@@ -186,6 +188,21 @@ class Run:
         keys = reader_keys(self.features.log) if users is None else pl.concat(self._keys(str(user)) for user in users)
         vectors = self._shortlister.user_vectors(Audience(keys, self._time(at)))
         return pl.DataFrame({"user_id": person(keys), "vector": vectors})
+
+    def _as_of(self, at: str | None) -> "Run":
+        clock = self.features.clock
+        return self if at or clock.present <= clock.span[1] else self._with_latest_articles
+
+    @cached_property
+    def _with_latest_articles(self) -> "Run":
+        """They are dated at the log's end. To move the request to them would let every count fade."""
+        clock, published = self.features.clock, pl.col("published_at")
+        dated = pl.when(published < clock.present).then(published.clip(None, clock.span[1] - 1)).otherwise(published)
+        twin = Run(self.workdir.path, self.step, self.data)
+        twin.features = self.record.features(
+            replace(clock.log, items=clock.log.items.with_columns(dated)), self.model.needs()
+        )
+        return twin
 
     @cached_property
     def _shortlister(self) -> Shortlister:
@@ -211,9 +228,7 @@ class Run:
             weights = checkpoints.read_weights(self.workdir.checkpoints, self.step)
             if any(len(table) != self.record.encoding.size(name) for name, table in weights.tables.items()):
                 raise UserError(f"The checkpoint and the vocabularies in {self.workdir.path} come from different runs.")
-            scorer.calibration = Calibration(
-                *checkpoints.read_progress(self.workdir.checkpoints, self.step).calibration
-            )
+            scorer.calibration = self.calibration()
             scorer.model.load(devices.replicate(weights))
         return scorer
 
@@ -238,16 +253,25 @@ class Run:
         return pl.Series("key", [user]) if keys.is_empty() else keys
 
     def _time(self, at: str | None) -> int:
-        end = self.features.clock.present
+        end = self.features.clock.span[1]
         return UNTIMED_END if not end else parse_time(at, self.options, "--at") if at else end
 
     def _features(self, requests: Path | None) -> Features:
         if self.data and not self._swapped and not os.path.exists(self.data):
             raise UserError(f"The run was trained on {self.data}, which is gone. Say where the log is now with --data.")
-        log = open_log(self.data, self.options, requests)
+        log = self._open_log(requests)
         if not self._swapped and not requests and log.fingerprint != self.record.fingerprint:
             LOG.warning("The log in %s has changed since training. Using it as it is now.", self.data or "the demo")
         return self.record.features(log, self.model.needs())
+
+    def _open_log(self, requests: Path | None) -> Log:
+        try:
+            return open_log(self.data, self.options, requests)
+        except UserError as error:
+            if not self.config.defaults_of or f"data.columns.clicked={UNREAD}" not in str(error):
+                raise
+        # Format 1 took every row for a click without asking, and its runs cannot be given the setting.
+        return open_log(self.data, replace(self.options, columns={**self.options.columns, "clicked": UNREAD}), requests)
 
     def _choose(self, step: str | int) -> int:
         folder = self.workdir.checkpoints
@@ -266,21 +290,3 @@ class Run:
                 f"{self.workdir.path} has no checkpoint `{step}`. --step can be best, latest, or one of {steps}."
             )
         return int(step)
-
-
-def requests_of(table: pl.DataFrame, features: Features) -> Requests:
-    """From a chunk of `read_requests`. A reader or an article that the log lacks is scored as a blank one."""
-    log = features.clock.log
-
-    def items(ids: pl.Series) -> np.ndarray:
-        return article_rows(ids, log.items, UNKNOWN)
-
-    def flat(column: str) -> pl.Series:
-        return table[column].explode(empty_as_null=False, keep_nulls=False)
-
-    user = reader_rows(log, table["user_id"], table["timestamp"])
-    page = np.where(table["page"].is_null(), PADDING, items(table["page"])) if "page" in table else np.zeros_like(user)
-    columns = {"position": flat("position").fill_null(-1).to_numpy()} if "position" in table else {}
-    offsets = offsets_of(table["candidates"].list.len().to_numpy())
-    context = features.encode("context", table)
-    return Requests(user, table["timestamp"].to_numpy(), page, context, offsets, items(flat("candidates")), columns)

@@ -32,7 +32,15 @@ from newsjax.common.runs import compiling
 from newsjax.common.runs.continuing import inherited_schema, refuse_seen, unseen_by, with_inherited_settings
 from newsjax.common.runs.finding import default_workdir
 from newsjax.common.runs.fitting import prepare_fit
-from newsjax.common.runs.identity import SCHEDULE, VECTOR_FILES, differences, identity, inputs_of, short_name
+from newsjax.common.runs.identity import (
+    FINGERPRINT,
+    SCHEDULE,
+    VECTOR_FILES,
+    differences,
+    identity,
+    inputs_of,
+    short_name,
+)
 from newsjax.common.runs.migrations import with_first_defaults
 from newsjax.common.runs.models import build_model
 from newsjax.common.runs.overwriting import guard_output, places_of
@@ -199,7 +207,10 @@ def _resumes(record: Record, config: ConfigDict, log: Log, origin: str) -> bool:
 def _kept_record(folder: Workdir, config: ConfigDict, inputs: Mapping[str, str]) -> Record:
     record = folder.read_record()
     if differing := differences(record.identity, identity(config, inputs)):
-        raise UserError(f"{folder.path} belongs to another run: {'; '.join(differing)}. Name a new --workdir.")
+        message = f"{folder.path} belongs to another run: {'; '.join(differing)}. Name a new --workdir."
+        if record.config.defaults_of and record.fingerprint != inputs[FINGERPRINT]:
+            message += " If the files are the same, this release reads them better: carry on with --init_from."
+        raise UserError(message)
     return dataclasses.replace(record.with_hashes(inputs), config=config)
 
 

@@ -10,23 +10,12 @@ from newsjax.common.batches.targets import Targets
 from newsjax.common.evaluation.calibration import best_shift, best_weight
 from newsjax.common.evaluation.evaluate import Scored, score_all, summarise
 from newsjax.common.log.requests import Requests
-from newsjax.common.log.splits import NEVER, TRAIN, VALID
+from newsjax.common.log.splits import NEVER, VALID
 from newsjax.common.modeling.neural_scorer import NeuralScorer, Weights
 from newsjax.common.modeling.scorer import Calibration
 from newsjax.common.recommending.candidates import Candidates
 from newsjax.common.recommending.pool_test import pool_figures, pool_requests
 from newsjax.common.stages import POOL_METRICS, TrainSettings
-
-_LATEST_REQUESTS = 2000
-
-
-def _calibrating_rows(targets: Targets) -> np.ndarray:
-    """Validation's targets, or without any the latest of training."""
-    if len(rows := targets.evaluation_rows(VALID)):
-        return rows
-    rows = targets.evaluation_rows(TRAIN)
-    time = (targets.log.impressions if targets.evaluation_negatives == "logged" else targets.log.clicks).time
-    return np.sort(rows[np.argsort(time[rows], kind="stable")[-_LATEST_REQUESTS:]])
 
 
 class Validation:
@@ -36,14 +25,17 @@ class Validation:
         self._scorer, self._targets, self._settings, self._rates = scorer, targets, settings, rates
         metric = selecting_metric(targets.log, targets.evaluation, settings.select_by)
         self.select_by = metric if targets.split.valid_start < NEVER else None
-        self._on_pool = bool(self.select_by) and (targets.judged_on_pool or self.select_by in POOL_METRICS)
+        self._given = Calibration(1.0 if settings.taste_weight is None else settings.taste_weight)
+        has_choice = settings.calibrate and settings.taste_weight is None and targets.features.encoding.freshness
+        self._weighs = bool(self.select_by and has_choice)
+        self._on_pool = self.select_by in POOL_METRICS or (self._weighs and targets.judged_on_pool)
 
     def calibrate(self, weights: Weights) -> Calibration:
-        return self._fit(*self._score(weights)) if self._settings.calibrate else Calibration()
+        return self._fit(*self._score(weights)) if self._settings.calibrate else self._given
 
     def validate(self, weights: Weights) -> tuple[Mapping[str, float], Calibration]:
         lists, pool = self._score(weights)
-        calibration = self._fit(lists, pool) if self._settings.calibrate else Calibration()
+        calibration = self._fit(lists, pool) if self._settings.calibrate else self._given
         metrics = summarise(self._final(lists, self._lists, calibration), None, self._targets.evaluation.retrieval_ks)
         if self._pools:
             figures = pool_figures(self._final(pool, self._pools, calibration))
@@ -57,8 +49,8 @@ class Validation:
         return scored
 
     def _fit(self, lists: Scored, pool: Scored) -> Calibration:
-        weight = 1.0 if self._settings.taste_weight is None else self._settings.taste_weight
-        if self._settings.taste_weight is None and self.select_by and self._targets.features.encoding.freshness:
+        weight = self._given.weight
+        if self._weighs:
             if self._targets.judged_on_pool and self._pools:
                 weight = best_weight(pool, self._freshness(self._pools), rates=False)
             else:
@@ -76,7 +68,7 @@ class Validation:
     @cached_property
     def _lists(self) -> list[Requests]:
         targets = self._targets
-        return list(map(targets.features.with_signals, targets.evaluation_requests(_calibrating_rows(targets))))
+        return list(map(targets.features.with_signals, targets.evaluation_requests(targets.choosing_rows())))
 
     @cached_property
     def _pools(self) -> list[Requests]:

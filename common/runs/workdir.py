@@ -30,6 +30,7 @@ from newsjax.common.locks import Held, locked
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
 from newsjax.common.log.splits import Split, Unseen
+from newsjax.common.modeling.scorer import Calibration
 from newsjax.common.runs.identity import (
     CODE,
     FINGERPRINT,
@@ -46,6 +47,7 @@ from newsjax.common.runs.released_names import released_name
 from newsjax.common.settings import from_flat
 from newsjax.common.stages import EvalSettings, FeatureSettings, TargetSettings
 from newsjax.common.storage import is_remote, write_whole
+from newsjax.common.training.checkpoints import read_progress
 
 
 @dataclass(frozen=True)
@@ -122,11 +124,13 @@ class Workdir:
         self.taste = self.path / "taste.npy"
         self.checkpoints = self.path / "checkpoints"
         self.estimator = self.path / "estimator"
+        self.estimator_calibration = self.estimator / "calibration.json"
         self.indexes = self.path / "indexes"
         self.metrics = self.path / "metrics.jsonl"
         self.tensorboard = self.path / "tensorboard"
         self.results = self.path / "results.json"
         self.failure = self.path / "failure.txt"
+        self.reports = self.path / "report", self.path / "report.html"
         self.pulse = self.path / ".pulse"
 
     def refit(self, steps: int) -> "Workdir":
@@ -173,7 +177,7 @@ class Workdir:
     def write_record(self, record: Record) -> None:
         """run.json comes last, so a folder that has it has the rest."""
         if not self.run.exists():
-            for path in (self.checkpoints, self.estimator, self.metrics, self.results):
+            for path in (self.checkpoints, self.estimator, self.metrics, self.results, self.failure, *self.reports):
                 if path.exists():
                     raise UserError(f"{self.path} holds {path.name} but is not a workdir. Name a new or empty folder.")
             keys = pl.DataFrame({name: one.implode() for name, one in record.encoding.vocabularies.items()})
@@ -208,6 +212,12 @@ class Workdir:
             return json.loads(_text(self.results) or "{}")
         except ValueError as error:
             raise UserError(f"{self.results} is damaged. Delete it, and run the training command again.") from error
+
+    def read_calibration(self, step: int | None) -> Calibration:
+        """Of a checkpoint, or with None of the estimator. Format 1 has none."""
+        if step is None:
+            return Calibration(*json.loads(_text(self.estimator_calibration) or "[]"))
+        return Calibration(*read_progress(self.checkpoints, step).calibration)
 
     def read_failure(self) -> str:
         """Why training ended for good without results; empty if it did not."""

@@ -1,7 +1,9 @@
-"""Fits the freshness term alone, on the training part, against the same kind of negatives as the model will meet."""
+"""Fits the freshness term alone, on the training part: on hard negatives, and on any impressions."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,36 +24,48 @@ _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 12, 150, 1500
 _LEARNING_RATE = 0.01
 _PRIOR = 3.0  # L2, over the number of clicks
 _POINTWISE = 0.2
+_POOL_WEIGHT = 0.25
+
+
+class _Examples(NamedTuple):
+    """Each row is a click and then its negatives."""
+
+    signals: Any  # [rows, candidates, width]
+    offsets: Any
+    mask: Any
 
 
 def fit_freshness(targets: Targets) -> Freshness:
     """It depends on the log and on data.seed alone, so all models and seeds of a comparison get the same term."""
-    signals, offsets, mask = _examples(targets)
-    mean, deviation = signals[mask].mean(0, np.float64), signals[mask].std(0, np.float64) + 0.1
-    signals -= mean
-    signals /= deviation
-    rng, width = np.random.default_rng(targets.settings.seed), signals.shape[-1]
+    sets, weights = [_examples(targets, "hard")], [(1.0, 0.0)]
+    if targets.training_negatives == "logged":
+        # Impressions say nothing of articles that are no longer shown, so the pool keeps a small say. The log loss
+        # holds the term's level steady through time, which probabilities need.
+        sets, weights = [_examples(targets, "logged"), *sets], [(1.0, _POINTWISE), (_POOL_WEIGHT, 0.0)]
+    seen = sets[0].signals[sets[0].mask]
+    mean, deviation = seen.mean(0, np.float64), seen.std(0, np.float64) + 0.1
+    sets = [one._replace(signals=((one.signals - mean) / deviation).astype(np.float32)) for one in sets]
+
+    rng, width, clicks = np.random.default_rng(targets.settings.seed), len(mean), len(sets[0].mask)
     first = np.zeros(width), rng.normal(0, width**-0.5, (width, _HIDDEN)), *np.zeros((2, _HIDDEN)), np.zeros(())
     term = Freshness(*(one.astype(np.float32) for one in first))
     moments = optax.scale_by_adam().init(term)
-    # Among hard negatives only differences count. Elsewhere a log loss keeps the term's level steady through time.
-    pointwise = 0.0 if targets.training_negatives == "hard" else _POINTWISE
-    steps = int(np.clip(_EPOCHS * len(signals) // _CLICKS_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
+    steps = int(np.clip(_EPOCHS * clicks // _CLICKS_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
     for step in range(steps):
-        rows = rng.integers(len(signals), size=_CLICKS_A_STEP)
-        rates = np.array([_LEARNING_RATE * (1 - step / steps), _PRIOR / len(signals), pointwise], np.float32)
-        term, moments = _update(term, moments, signals[rows], offsets[rows], mask[rows], rates)
+        rows = [rng.integers(len(one.mask), size=_CLICKS_A_STEP) for one in sets]
+        batches = [_Examples(*(array[own] for array in one)) for one, own in zip(sets, rows, strict=True)]
+        term, moments = _update(term, moments, batches, weights, _LEARNING_RATE * (1 - step / steps), _PRIOR / clicks)
     return _unscaled(jax.device_get(term), mean, deviation)
 
 
-def _examples(targets: Targets) -> tuple[np.ndarray, ...]:
-    """Signals [clicks, candidates, width], and the offsets and mask [clicks, candidates]. The click comes first."""
+def _examples(targets: Targets, source: Literal["hard", "logged"]) -> _Examples:
     own = targets.features
     # The model's own signals would be worked out for nothing.
     features = Features(own.clock, own.schema, replace(own.needs, fields=()), own.encoding, own.settings)
     features.pools = own.pools
     settings = replace(
         targets.settings,
+        negatives=source,
         negatives_per_click=_NEGATIVES,
         hard_draws=_HARD_DRAWS,
         whole_lists=False,
@@ -64,21 +78,28 @@ def _examples(targets: Targets) -> tuple[np.ndarray, ...]:
         slots = np.where(places >= 0, requests.offsets[:-1, None] + places, 0)
         offsets = requests.columns["correction"][slots] - np.float32(math.log(_NEGATIVES))
         parts.append((own.fresh_signals.of(requests)[slots], offsets, places >= 0))
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    return _Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @jax.jit
 def _update(
-    term: Freshness, moments: optax.OptState, signals: jax.Array, offsets: jax.Array, mask: jax.Array, rates: jax.Array
+    term: Freshness,
+    moments: optax.OptState,
+    batches: Sequence[_Examples],
+    weights: Sequence[tuple[float, float]],
+    learning_rate: float,
+    l2: float,
 ) -> tuple[Freshness, optax.OptState]:
-    learning_rate, l2, pointwise = rates
-    labels = jnp.zeros(mask.shape).at[:, 0].set(1)
+    """`weights` are each batch's, for its softmax and for its log loss."""
 
     def loss(term: Freshness) -> jax.Array:
-        logits = term.of(signals.reshape(mask.size, -1)).reshape(mask.shape) + offsets
-        each = jnp.sum(optax.sigmoid_binary_cross_entropy(logits, labels), where=mask)
-        size = sum(jnp.square(one).sum() for one in (term.linear, term.hidden, term.output))
-        return (listwise_loss(logits, labels, mask=mask) + pointwise * each) / len(mask) + l2 * size
+        total = l2 * sum(jnp.square(one).sum() for one in (term.linear, term.hidden, term.output))
+        for (signals, offsets, mask), (listwise, pointwise) in zip(batches, weights, strict=True):
+            logits = term.of(signals.reshape(mask.size, -1)).reshape(mask.shape) + offsets
+            labels = jnp.zeros(mask.shape).at[:, 0].set(1)
+            each = jnp.sum(optax.sigmoid_binary_cross_entropy(logits, labels), where=mask)
+            total += (listwise * listwise_loss(logits, labels, mask=mask) + pointwise * each) / len(mask)
+        return jnp.asarray(total)
 
     directions, moments = optax.scale_by_adam().update(jax.grad(loss)(term), moments)
     return jax.tree.map(lambda one, direction: one - learning_rate * direction, term, directions), moments

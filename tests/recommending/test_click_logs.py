@@ -109,6 +109,8 @@ def test_without_the_cited_cause_a_pick_scores_lower(results, run, log, tmp_path
     for user, _, article, _, before, reason in personal.head(3).iter_rows():
         read = articles.filter(title=reason.split('"')[1])["article_id"].item()
         assert without((pl.col("user_id") == user) & (pl.col("article_id") == read), user, article) < before
+    for title, reason in picks.filter(pl.col("reason").str.contains('like "')).select("title", "reason").rows():
+        assert set(title.split()) & set(reason.split('"')[1].split())
     assert len(counted) >= 3 and len(personal) >= 3
 
 
@@ -122,3 +124,19 @@ def test_trending_chooses_its_half_life_and_is_its_own_rival(log, tmp_path):
     assert results["freshness"] == "off" and 0.1 < results["protocol"]["trending_half_life_hours"] <= 3
     assert results["test"]["pool_ndcg@10"] == results["trending"]["pool_ndcg@10"] == week["trending"]["pool_ndcg@10"]
     assert week["verdict"].startswith("Worse than most-read")
+
+
+@pytest.mark.parametrize("negatives", ["recent", "uniform"])
+def test_the_freshness_term_is_the_same_whatever_the_models_negatives(log, tmp_path, negatives):
+    found = []
+    for source in ("auto", negatives):
+        config = tiny.config("baselines/trending", log, freshness="on", data__negatives=source)
+        found.append(newsjax.train(config, tmp_path / source)["freshness_alone"])
+    assert found[0] == found[1]
+
+
+def test_without_validation_the_latest_training_clicks_choose_and_calibrate(log, tmp_path):
+    results = newsjax.train(tiny.config("baselines/trending", log, data__valid_start="none"), tmp_path)
+    assert results["protocol"]["trending_half_life_hours"] <= 3
+    assert results["test"]["mean_score"] == pytest.approx(results["trending"]["mean_score"], rel=1e-4)
+    assert results["test"]["mean_score"] == pytest.approx(results["test"]["click_rate"], rel=0.25)

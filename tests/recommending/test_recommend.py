@@ -55,7 +55,7 @@ def test_a_bare_history_stands_for_the_reader_and_dan_cites_it(runs, clicks, sit
     title = pl.read_csv(site / "articles.csv", infer_schema=False).filter(article_id=clicks["article_id"][0])["title"]
     alone = newsjax.open_run(newsjax.train(tiny.config("dan", site, freshness="off"), tmp_path)["workdir"])
     reasons = alone.recommend(history=[clicks["article_id"][0]], k=100)["reason"]
-    assert reasons.str.extract('like "(.*)"').drop_nulls().unique().to_list() == title.to_list()
+    assert reasons.str.extract('"(.*)"').drop_nulls().unique().to_list() == title.to_list()
 
 
 def test_dfm_gives_weights_only_to_channels_that_the_reader_has(runs, clicks):

@@ -4,6 +4,7 @@ format_1.tar.xz was written by commit d36d18d, from the synthetic demo with 40 r
 run's config, settings and scores. Never write it again with newer code.
 """
 
+import dataclasses
 import json
 import tarfile
 from pathlib import Path
@@ -13,6 +14,7 @@ import polars as pl
 import pytest
 
 import newsjax
+from newsjax.common.errors import UserError
 
 MODELS = ["dan", "dfm", "dfm_retrieval", "fusion", "nrms", "gbdt", "trending"]
 
@@ -47,3 +49,25 @@ def test_its_own_command_resumes_it(released):
     config = newsjax.load_config(recorded["config"], recorded["settings"] | {"train.steps": 12})
     assert newsjax.train(config, workdir)["steps_trained"] == recorded["steps_resumed"]
     np.testing.assert_allclose(scores(newsjax.open_run(workdir, "latest")), recorded["scores_resumed"], rtol=2e-3)
+
+
+def test_it_takes_another_log_that_has_its_columns(released):
+    workdir, _ = released
+    run = newsjax.open_run(workdir)
+    log = run.features.log
+    newer = dataclasses.replace(log, fingerprint="another")
+    assert run.record.features(newer, run.model.needs()).log is newer
+    if "article.category" in run.model.needs().fields:
+        with pytest.raises(UserError, match="the column `category`"):
+            bare = log.items.with_columns(category=pl.lit(None, pl.String))
+            run.record.features(dataclasses.replace(newer, items=bare), run.model.needs())
+
+
+@pytest.mark.parametrize("released", ["dfm"], indirect=True)
+def test_a_new_run_can_start_from_it_but_not_test_on_what_it_saw(released):
+    workdir, recorded = released
+    config = newsjax.load_config(recorded["config"], recorded["settings"])
+    assert newsjax.train(config, "next", workdir)["steps_trained"]
+    config.data.test_start = "2025-03-10"
+    with pytest.raises(UserError, match="have seen"):
+        newsjax.train(config, "leaky", workdir)

@@ -69,3 +69,9 @@ def test_the_nightly_recipe_keeps_the_time_zone_and_names_a_new_channel(site, tm
     assert Workdir(tmp_path / "tuesday").read_record().config.data.timezone == "Asia/Tokyo"
     assert results["refit"] and results["protocol"]["valid_start"] > "2025-03-16T03"
     assert "leaves them out too: search" in caplog.text
+
+
+def test_a_setting_that_is_given_is_not_inherited_even_at_its_default(site, tmp_path):
+    jobs.train(site, tmp_path / "first", data__timezone="Europe/Oslo")
+    jobs.train(site, tmp_path / "second", init_from=tmp_path / "first", data__timezone="UTC")
+    assert Workdir(tmp_path / "second").read_record().config.data.timezone == "UTC"

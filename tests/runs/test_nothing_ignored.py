@@ -106,3 +106,22 @@ def test_only_listed_articles_are_recommended_and_the_newest_is_among_them(workd
     pl.concat([articles, newest]).write_csv(tmp_path / "articles.csv")
     offered = newsjax.open_run(workdir, data=tmp_path).recommend("u", k=10_000)["article_id"]
     assert "newest" in offered and first not in offered
+
+
+def test_a_later_article_leaves_the_others_scores_alone(workdir, site, tmp_path):
+    shutil.copytree(site, tmp_path, dirs_exist_ok=True)
+    articles = pl.read_csv(site / "articles.csv", infer_schema=False)
+    newest = articles.head(1).with_columns(article_id=pl.lit("newest"), published_at=pl.lit("2025-03-19T09:00:00Z"))
+    pl.concat([articles, newest]).write_csv(tmp_path / "articles.csv")
+    before = newsjax.open_run(workdir).recommend("u", k=5)
+    after = newsjax.open_run(workdir, data=tmp_path).recommend("u", k=6).filter(pl.col("article_id") != "newest")
+    np.testing.assert_allclose(after["score"][:5], before["score"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["report/figure-1.png", "report.html", "failure.txt"])
+def test_a_folder_whose_files_a_run_would_replace_is_no_workdir(site, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(UserError, match="is not a workdir"):
+        newsjax.train(tiny.config("baselines/trending", site), tmp_path)
+    assert (tmp_path / name).read_text() == "mine"

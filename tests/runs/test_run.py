@@ -10,6 +10,7 @@ from sklearn import metrics
 import newsjax
 from newsjax.common.errors import UserError
 from newsjax.common.log.log import RESERVED
+from newsjax.common.recommending.half_life import best_half_life
 from newsjax.common.simulator import demo
 from newsjax.common.training import checkpoints
 from tests import tiny
@@ -151,3 +152,10 @@ def test_pretrained_vectors_start_their_rows(site, tmp_path):
     assert np.flatnonzero(table.min(1) > 6.9).tolist() == [
         RESERVED + run.record.encoding.vocabularies["word"].index_of(word)
     ]
+
+
+def test_most_read_gets_a_half_life_for_impressions_and_another_for_the_pool(results):
+    run = newsjax.open_run(results["workdir"])
+    chosen = [best_half_life(run.targets, "news", on_pool=on_pool) for on_pool in (False, True)]
+    assert [results["protocol"][f"trending_{kind}half_life_hours"] for kind in ("", "pool_")] == chosen
+    assert chosen[0] != chosen[1]

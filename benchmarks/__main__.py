@@ -17,9 +17,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import configs
 from benchmarks import commands
 from benchmarks.commands import Logs, python
+from newsjax import configs
 
 Row = Sequence[Any]
 PAPERS_SAMPLES = ("data.history=9", "data.min_history=9", "data.negatives_per_click=1")

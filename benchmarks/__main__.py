@@ -54,7 +54,7 @@ def peers(logs: Logs) -> Iterator[Row]:
 
 
 def defaults(logs: Logs) -> Iterator[Row]:
-    """Steady state with each config as it is."""
+    """Steady state with each config at its own sizes, against live negatives and without freshness."""
     yield "config", "log", "samples trained a second", "candidates scored a second", "step shapes compiled"
     for name, log in (*itertools.product(commands.MODELS, logs), ("fusion", logs.small)):
         found = figures("steady", name, log)
@@ -62,7 +62,7 @@ def defaults(logs: Logs) -> Iterator[Row]:
 
 
 def baselines(logs: Logs) -> Iterator[Row]:
-    """Steady state of each gradient baseline on SMALL, with its config as it is."""
+    """Steady state of each gradient baseline on SMALL, likewise."""
     yield "config", "samples trained a second", "candidates scored a second"
     for file in sorted(Path(configs.__file__).parent.glob("baselines/[!_]*.py")):
         if not file.stem.startswith(("shared", "trending", "gbdt")):

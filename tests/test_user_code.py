@@ -40,7 +40,9 @@ class Mine(Estimator):
 
 
 def get_config():
-    return default_config("mine.Mine")
+    config = default_config("mine.Mine")
+    config.train.calibrate = False  # the constant tells which code ran, and a shift would cancel it
+    return config
 """
 
 

@@ -20,7 +20,6 @@ def initialize(monkeypatch):
     monkeypatch.setattr(os, "environ", {key: value for key, value in os.environ.items() if "SLURM" not in key})
     monkeypatch.setattr(jax.distributed, "initialize", mock.Mock())
     monkeypatch.setattr(cluster, "_bind_cpu_collectives", mock.Mock())
-    monkeypatch.setattr(cluster, "_keep_stdout_for_results", mock.Mock())
     return jax.distributed.initialize
 
 

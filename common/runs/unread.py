@@ -23,8 +23,8 @@ def check_inputs_are_read(config: ConfigDict, features: Features, *, strict: boo
 
 def unread_columns(features: Features) -> list[str]:
     """Declared columns describe the log, and one command line serves every model, so they are stated, not refused."""
-    declared = features.log.fields if features.log.format in ("tables", "demo") else {}
-    return [name.partition(".")[2] for name in declared if name not in features.fields]
+    declared = features.log.fields if features.log.format == "tables" else {}  # other formats bring their own
+    return sorted({name.partition(".")[2] for name in declared if name not in features.fields})
 
 
 def _unread(config: ConfigDict, features: Features) -> Iterator[tuple[str, str]]:

@@ -30,7 +30,11 @@ class MostRead(Scorer):
     def score(self, requests: Requests) -> np.ndarray:
         counts = self._reads if self._reads and (requests.page == PAGELESS).all() else self.counts
         sums = counts.at(requests.item, requests.time[requests.owners()])[:, 0] + self._untimed[requests.item]
-        return np.log(sums + np.float32(0.01))
+        return count_logits(sums)
+
+
+def count_logits(sums: np.ndarray) -> np.ndarray:
+    return np.log(sums + np.float32(0.01))
 
 
 def reading_channel(features: Features) -> str:

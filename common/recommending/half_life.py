@@ -8,6 +8,7 @@ from newsjax.common.evaluation.metrics import per_impression
 from newsjax.common.log.requests import concatenate
 from newsjax.common.log.splits import HOUR
 from newsjax.common.log.trends import Trend
+from newsjax.common.modeling.most_read import count_logits
 from newsjax.common.recommending.candidates import Candidates, most_seen
 from newsjax.common.recommending.pool_test import pool_figures, pool_requests
 
@@ -30,7 +31,7 @@ def best_half_life(targets: Targets, channel: str, *, on_pool: bool) -> float:
     sums = trend.at(requests.item, requests.time[requests.owners()])
 
     def merit(index: int) -> float:
-        logits, labels = np.log(sums[:, index] + np.float32(0.01)), requests.columns["label"]
+        logits, labels = count_logits(sums[:, index]), requests.columns["label"]
         if on_pool:
             return pool_figures(Scored(logits, labels, requests.offsets, logits[:0]))["pool_ndcg@10"].sum()
         return np.nansum(per_impression(logits, labels, requests.offsets)["group_auc"])

@@ -38,10 +38,10 @@ def reasons(scorer: FinalScorer, picks: Requests, pool: np.ndarray) -> pl.Series
         return pl.Series(dtype=pl.String)
     trial = _Trial(scorer, picks, pool)
     causes = [*trial.of_articles(), *trial.of_reads()]
-    lifts = np.column_stack([np.where(one.words.is_null(), 0, one.lift) for one in causes] or [picks.item * 0])
-    words = pl.concat(
-        [one.words for one in causes] or [pl.Series([None], dtype=pl.String).new_from_index(0, len(lifts))]
-    )
+    if not causes:
+        return pl.repeat(phrases.NO_CAUSE, len(picks.item), eager=True)
+    lifts = np.column_stack([np.where(one.words.is_null(), 0, one.lift) for one in causes])
+    words = pl.concat([one.words for one in causes])
     cited, row = [], np.arange(len(lifts))
     for place, cause in enumerate(np.argsort(-lifts, 1, kind="stable").T[:_MOST_CAUSES]):
         counts = pl.Series(lifts[row, cause] > (_WORTH_SAYING if place else _NOISE))

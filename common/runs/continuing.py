@@ -8,7 +8,7 @@ from newsjax.common.errors import LOG, UserError
 from newsjax.common.features.schema import Schema
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
-from newsjax.common.log.splits import NEVER, Split, Unseen
+from newsjax.common.log.splits import Split, Unseen
 from newsjax.common.read_options import reading_defaults
 from newsjax.common.runs.run import Run
 from newsjax.common.settings import default_config, flatten, left_alone, with_settings
@@ -70,7 +70,7 @@ def unseen_by(source: Run, log: Log) -> Unseen:
 def refuse_seen(split: Split, unseen: Unseen, source: Run) -> None:
     for key, part in (("test_start", "test"), ("valid_start", "validation")):
         start, earliest = getattr(split, key), getattr(unseen, key)
-        if start < min(earliest, NEVER):
+        if start < earliest:
             seen = f"this log's {part} part" if split.by_reader else f"the log up to {format_time(earliest)}"
             raise UserError(
                 f"The weights in {source.workdir.path} have seen {seen}, so the {part} would flatter them. Give a "

@@ -23,7 +23,7 @@ from newsjax.common.modeling.neural_scorer import NeuralScorer, Weights
 from newsjax.common.modeling.scorer import Calibration, Estimator, FinalScorer, Scorer
 from newsjax.common.runs.results import gives_probabilities
 from newsjax.common.runs.run import Run
-from newsjax.common.runs.validation import Validation
+from newsjax.common.runs.validation import Validation, given_calibration
 from newsjax.common.runs.workdir import Record, Workdir
 from newsjax.common.stages import TrainSettings
 from newsjax.common.storage import writing_folder
@@ -68,7 +68,7 @@ def prepare_fit(model: Model | Estimator, targets: Targets, record: Record, fold
 
 def _of_estimator(scorer: Scorer, targets: Targets, settings: TrainSettings) -> Calibration:
     """It has stopped early by its own lights, so its weight is not chosen again."""
-    calibration = Calibration(1.0 if settings.taste_weight is None else settings.taste_weight)
+    calibration = given_calibration(settings)
     if not settings.calibrate:
         return calibration
     requests = targets.evaluation_requests(targets.choosing_rows())

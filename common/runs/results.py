@@ -143,11 +143,10 @@ class Examiner:
         if "pool_ndcg@10" in own.each:
             readers = people[targets.asking(targets.pool_rows(*period)).user]
             found["pool_ndcg@10"] = difference(own.each["pool_ndcg@10"], rival.each["pool_ndcg@10"], readers)
-        if targets.evaluation_negatives == "logged":
-            readers = people[targets.log.impressions.user[targets.evaluation_rows(*period)]]
-            found["group_auc"] = difference(own.each["group_auc"], rival.each["group_auc"], readers)
-        elif not found:
-            readers = people[targets.asking(targets.evaluation_rows(*period)).user]
+        logged = targets.evaluation_negatives == "logged"
+        if logged or not found:
+            rows = targets.evaluation_rows(*period)
+            readers = people[targets.log.impressions.user[rows] if logged else targets.asking(rows).user]
             found["group_auc"] = difference(own.each["group_auc"], rival.each["group_auc"], readers)
         return {"against_trending": {name: one._asdict() for name, one in found.items()}, "verdict": verdict(found)}
 

@@ -112,16 +112,17 @@ class Run:
         file = Path(requests)
         if not file.is_file():
             raise UserError(f"--requests names {file}, which is not a file.")
-        guard_output(output, [file, *companion_sources(file), *places_of(self.config, self.workdir, self.data)])
+        companions = companion_sources(file)
+        guard_output(output, [file, *companions, *places_of(self.config, self.workdir, self.data)])
 
         def scored() -> Iterator[tuple[pl.DataFrame, np.ndarray]]:
-            features = self._features(file) if companion_sources(file) else self.features
-            scorer = self.scorer_on(features) if companion_sources(file) else self.scorer
+            features = self._features(file) if companions else self.features
+            scorer = self.scorer_on(features) if companions else self.scorer
             fields = {name: field.kind for name, field in features.columns("context").items()}
             strangers = 0
             for chunk in read_requests(file, self.options, fields):
                 asked = requests_of(chunk, features)
-                if "page" not in chunk and companion_sources(file):
+                if "page" not in chunk and companions:
                     asked = self._without_pages(asked, file)
                 strangers += int((asked.item == UNKNOWN).sum())
                 yield chunk, probability(finite_scores(scorer, asked))

@@ -18,6 +18,11 @@ from newsjax.common.recommending.pool_test import pool_figures, pool_requests
 from newsjax.common.stages import POOL_METRICS, TrainSettings
 
 
+def given_calibration(settings: TrainSettings) -> Calibration:
+    """What holds before anything is fitted."""
+    return Calibration() if settings.taste_weight is None else Calibration(settings.taste_weight)
+
+
 class Validation:
     """The trainer's `Judge`. `rates` says whether the model's scores are meant as click probabilities."""
 
@@ -25,7 +30,7 @@ class Validation:
         self._scorer, self._targets, self._settings, self._rates = scorer, targets, settings, rates
         metric = selecting_metric(targets.log, targets.evaluation, settings.select_by)
         self.select_by = metric if targets.split.valid_start < NEVER else None
-        self._given = Calibration(1.0 if settings.taste_weight is None else settings.taste_weight)
+        self._given = given_calibration(settings)
         has_choice = settings.calibrate and settings.taste_weight is None and targets.features.encoding.freshness
         self._weighs = bool(self.select_by and has_choice)
         self._on_pool = self.select_by in POOL_METRICS or (self._weighs and targets.judged_on_pool)

@@ -8,6 +8,7 @@ from tests import jobs, tiny
 
 # 30 clicks a step, which four devices do not share evenly.
 UNEVEN = {"train__batch_size": 60, "data__negatives_per_click": 1, "train__steps": 4, "train__eval_every": 2}
+SAMPLES = {"dan": 4 * 60, "dfm": 230}  # whole impressions leave some of DFM's slots empty
 MODELS = {"dan": {"model__dropout": 0.0}, "dfm": {"model__depths": (1, 0), "model__hidden": (8,)}}
 ENDLESS = {"train__steps": 5000, "train__patience": 0, "train__eval_every": 1000, "train__checkpoint_every": 4}
 
@@ -24,7 +25,7 @@ def test_one_device_four_devices_and_two_hosts_agree(name, site, tmp_path):
 
     for folder, results in (("four", four), ("hosts", json.loads(first))):
         jobs.assert_close(jobs.weights(tmp_path / folder, 4), jobs.weights(tmp_path / "one", 4), 2e-5)
-        assert results["train_samples"] == one["train_samples"] <= 4 * 60
+        assert results["train_samples"] == one["train_samples"] == SAMPLES[name]
         assert results["protocol"] == one["protocol"]
         assert results["test"] == pytest.approx(one["test"], abs=1e-3)
         assert results["test"]["logloss"] == pytest.approx(one["test"]["logloss"], abs=1e-5)

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 
 import pytest
@@ -11,6 +12,10 @@ UNEVEN = {"train__batch_size": 60, "data__negatives_per_click": 1, "train__steps
 SAMPLES = {"dan": 4 * 60, "dfm": 230}  # whole impressions leave some of DFM's slots empty
 MODELS = {"dan": {"model__dropout": 0.0}, "dfm": {"model__depths": (1, 0), "model__hidden": (8,)}}
 ENDLESS = {"train__steps": 5000, "train__patience": 0, "train__eval_every": 1000, "train__checkpoint_every": 4}
+# Each device's thread writes it piece by piece, so the pieces may come in any order.
+GLOO_GREETING = re.compile(
+    r"\[Gloo\] Rank|is connected to|peer ranks\.|Expected number of connected peer ranks is :|\d|\s"
+)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -21,7 +26,8 @@ def test_one_device_four_devices_and_two_hosts_agree(name, site, tmp_path):
         four = json.loads(jobs.finish(process)[0])
     with jobs.hosts(flags, [tmp_path / "hosts"] * 2, devices=2) as processes:
         (first, _), (second, said) = map(jobs.finish, processes)
-    assert not second and all(line.startswith("[Gloo]") or "Rank" in line for line in said.splitlines() if line)
+    assert not second
+    assert not GLOO_GREETING.sub("", said), said
 
     for folder, results in (("four", four), ("hosts", json.loads(first))):
         jobs.assert_close(jobs.weights(tmp_path / folder, 4), jobs.weights(tmp_path / "one", 4), 2e-5)

@@ -1,6 +1,6 @@
 """A log's fields as arrays, and each request's view of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
-from newsjax.common.features import freshness
 from newsjax.common.features.encoding import COMPUTED, NUMBERED, Encoding, calendar
-from newsjax.common.features.likeness import Vectors
 from newsjax.common.features.offer import values_of
 from newsjax.common.features.schema import Field, Needs, Schema
-from newsjax.common.features.signals import Signals
+from newsjax.common.features.signals.likeness import TASTE_SPACE, TEXT_SPACE
+from newsjax.common.features.signals.signals import Signals
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.log.clock import Clock, Past
+from newsjax.common.log.lists import Lists
 from newsjax.common.log.log import PADDING, UNKNOWN
 from newsjax.common.log.pools import Pools
 from newsjax.common.log.ragged import padded
@@ -24,7 +24,6 @@ from newsjax.common.log.splits import DAY, HOUR, is_timed
 from newsjax.common.stages import FeatureSettings
 
 Arrays = dict[str, np.ndarray]
-_AT_ONCE = 8_000  # candidates
 
 
 class Features:
@@ -61,7 +60,7 @@ class Features:
         arrays: dict[str, Any] = self.encode("article", self.log.items)
         if "article.article_id" in arrays:
             arrays["article.article_id"][UNKNOWN] = UNKNOWN
-        return arrays | ({"article.vector": self._vectors} if "article.vector" in self.fields else {})
+        return arrays | ({"article.vector": self._vectors(TEXT_SPACE)} if "article.vector" in self.fields else {})
 
     @cached_property
     def users(self) -> Arrays:
@@ -71,12 +70,12 @@ class Features:
             arrays["user.user_id"][self.log.users["user_id"].is_null().to_numpy()] = UNKNOWN
         return arrays
 
-    def with_signals(self, requests: Requests) -> Requests:
+    def with_signals(self, requests: Requests, *, freshness: bool = True) -> Requests:
         """Adds the columns `signals` and `freshness`, if they are read. Call it before any candidate is left out."""
         columns = dict(requests.columns)
         if self.signals and "signals" not in columns:
             columns["signals"] = self.signals.of(requests)
-        if self.encoding.freshness and "freshness" not in columns:
+        if freshness and self.encoding.freshness and "freshness" not in columns:
             columns["freshness"] = self.freshness(requests)
         return requests.offering(requests.offsets, requests.item, **columns)
 
@@ -84,9 +83,9 @@ class Features:
         """The term of each candidate; zero where it is off."""
         if "freshness" in requests.columns:
             return requests.columns["freshness"]
-        if not (term := self.encoding.freshness) or not len(requests.item):
+        if not (term := self.encoding.freshness):
             return np.zeros(len(requests.item), np.float32)
-        return np.concatenate([term.of_many(self.fresh_signals.of(some)) for some in requests.in_blocks(_AT_ONCE)])
+        return self.fresh_signals.reduced(requests, term.of)
 
     def of_requests(self, requests: Requests) -> tuple[Arrays, Arrays, Mapping[str, Arrays]]:
         """The request fields, the history by channel, and the event values by channel."""
@@ -120,24 +119,24 @@ class Features:
     @cached_property
     def signals(self) -> Signals | None:
         """Those that the model reads."""
-        if not (field := self.fields.get("candidate.signals")):
-            return None
-        return Signals(self.clock, self.schema, self.settings.signals, self._in_space, field.width)
+        return self.named_signals(self.schema.signals) if "candidate.signals" in self.fields else None
 
     @cached_property
     def fresh_signals(self) -> Signals:
         """Those that the freshness term reads."""
-        return Signals(self.clock, self.schema, freshness.GROUPS, self._in_space)
+        return self.named_signals(self.encoding.freshness.signals if self.encoding.freshness else ())
 
-    def _in_space(self, space: str) -> Vectors:
-        return self._vectors if space == "text" else self._text_vectors(self.encoding.taste)
+    def named_signals(self, names: Sequence[str]) -> Signals:
+        return Signals(self.clock, self.schema, names, self._vectors)
 
-    @cached_property
-    def _vectors(self) -> Vectors:
-        return self._text_vectors(None)
+    def _vectors(self, space: str) -> TextVectors:
+        def build() -> TextVectors:
+            taste = self.encoding.taste if space == TASTE_SPACE else None
+            return TextVectors(self.log, self.settings, self.schema["article.vector"].width, taste)
 
-    def _text_vectors(self, taste: np.ndarray | None) -> Vectors:
-        return TextVectors(self.log, self.settings, self.schema["article.vector"].width, taste)
+        vectors = self.clock.ledger.kept((TextVectors, space), build)
+        vectors.follow(self.clock.ledger.items)
+        return vectors
 
     def _event_values(self, past: Past, now: np.ndarray, present: np.ndarray) -> Arrays:
         if not self.needs.event_values:
@@ -145,8 +144,8 @@ class Features:
         time = padded(past.timeline.time, past.start, past.stop, self.schema.history)
         age = now[:, None] - time
         values = {"hours": np.where(is_timed(time), age / HOUR, -1), "seconds": np.zeros(time.shape)}
-        if past.timeline is self.log.clicks:
+        if isinstance(past.timeline, Lists) and "seconds" in past.timeline.columns:
             # A read may still be going on: only the part of it before the request is known.
-            seconds = padded(self.log.reads.seconds, past.start, past.stop, self.schema.history)
+            seconds = padded(past.timeline.columns["seconds"], past.start, past.stop, self.schema.history)
             values["seconds"] = np.minimum(seconds, age / 1000)
         return {name: np.where(present, values[name], 0).astype(np.float32) for name in self.needs.event_values}

@@ -12,7 +12,7 @@ GROUPS = ("trend", "age")  # of signals
 _BLOCK = 512
 
 
-class Freshness(NamedTuple):
+class Network(NamedTuple):
     """f(x) = linear . x + output . relu(x hidden + bias) + level."""
 
     linear: Any
@@ -21,17 +21,23 @@ class Freshness(NamedTuple):
     output: Any
     level: Any
 
+    def of(self, signals: Any) -> Any:
+        """From [signals, candidates] to [candidates]."""
+        return self.linear @ signals + self.output @ (self.hidden.T @ signals + self.bias[:, None]).clip(0) + self.level
+
+
+class Freshness(NamedTuple):
+    signals: tuple[str, ...]  # the names of those that the network reads
+    network: Network
+
     @classmethod
     def from_lists(cls, lists: Mapping[str, Any]) -> "Freshness":
-        return cls(**{name: np.array(values, np.float32) for name, values in lists.items()})
+        return cls(tuple(lists["signals"]), Network(*(np.array(lists[name], np.float32) for name in Network._fields)))
 
     def as_lists(self) -> dict[str, Any]:
-        return {name: values.tolist() for name, values in self._asdict().items()}
+        return {"signals": self.signals} | {name: values.tolist() for name, values in self.network._asdict().items()}
 
-    def of(self, signals: Any) -> Any:
-        """From [..., signals] to [...]."""
-        return signals @ self.linear + (signals @ self.hidden + self.bias).clip(0) @ self.output + self.level
-
-    def of_many(self, signals: np.ndarray) -> np.ndarray:
-        """`of` for [candidates, signals] on the host, in blocks that stay in the cache and on one thread."""
-        return np.concatenate([self.of(block) for block in np.split(signals, range(_BLOCK, len(signals), _BLOCK))])
+    def of(self, signals: np.ndarray) -> np.ndarray:
+        """`Network.of` on the host, in blocks that stay in the cache and on one thread."""
+        blocks = np.split(signals, range(_BLOCK, signals.shape[1], _BLOCK), 1)
+        return np.concatenate([self.network.of(block) for block in blocks])

@@ -6,7 +6,7 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.features.schema import Field, Schema
-from newsjax.common.features.signals import signal_width
+from newsjax.common.features.signals.catalogue import names_of
 from newsjax.common.features.text_vectors import vector_width
 from newsjax.common.features.tokens import words
 from newsjax.common.log.log import Log
@@ -98,8 +98,9 @@ def schema_of(log: Log, data: FeatureSettings, *, positions: bool = True) -> Sch
         fields.append(Field(name, kind, width, "" if kind == "continuous" else name))
     texts = tuple(name for name in channels if log.channels[name].item.min(initial=len(log.items)) >= log.articles_end)
     schema = Schema(tuple(one for one in fields if one.width), channels, data.history, texts, has_logged_negatives(log))
-    signals = Field("candidate.signals", "continuous", signal_width(schema, data.signals))
-    return replace(schema, fields=(*schema.fields, signals)) if signals.width else schema
+    if not (names := names_of(schema, data.signals)):
+        return schema
+    return replace(schema, fields=(*schema.fields, Field("candidate.signals", "continuous", len(names))), signals=names)
 
 
 def _channels(log: Log, wanted: tuple[str, ...]) -> tuple[str, ...]:

@@ -44,6 +44,7 @@ class Schema:
     history: int  # events a channel
     text_channels: tuple[str, ...] = ()  # those of `channels` whose events are all texts, with a title and no more
     exposures: bool = False  # whether it records what was shown
+    signals: tuple[str, ...] = ()  # the name of each column of `candidate.signals`
     hard_negatives: bool = False  # whether training draws them, so that only a softmax over a row is a valid loss
 
     def __contains__(self, name: str) -> bool:

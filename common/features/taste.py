@@ -5,11 +5,11 @@ descent on clicks needs a far larger log to find the same directions.
 """
 
 import zlib
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
-from newsjax.common.features.likeness import Vectors
 from newsjax.common.log.log import Log
 from newsjax.common.log.people import person
 from newsjax.common.log.ragged import offsets_of, row_numbers
@@ -23,9 +23,15 @@ _MOST_READS = 200_000  # in a fold
 _AT_ONCE = 50_000
 
 
-def folds_of(log: Log, count: int) -> np.ndarray:
-    """For each row of `log.users`. It goes by the person's id, so it is the same in any log."""
-    people = person(log.users["user_id"]).fill_null("").cast(pl.Binary)
+class Vectors(Protocol):
+    """An [items, width] array, or what reads like one."""
+
+    def take(self, items: np.ndarray, /, axis: int) -> np.ndarray: ...
+
+
+def folds_of(user_ids: pl.Series, count: int) -> np.ndarray:
+    """It goes by the person's id, so it is the same in any log."""
+    people = person(user_ids).fill_null("").cast(pl.Binary)
     return np.fromiter(map(zlib.crc32, people), np.int64) % count
 
 
@@ -39,7 +45,7 @@ def fit_taste(log: Log, split: Split, vectors: Vectors) -> np.ndarray:
     if (histories := kept & ~log.reads.in_impression).sum() > kept.sum() / 2:
         kept = histories
     reader, item = row_numbers(log.clicks.offsets)[kept], log.clicks.item[kept]
-    fold = folds_of(log, _FOLDS)[reader]
+    fold = folds_of(log.users["user_id"], _FOLDS)[reader]
     moments = np.array([_moments(reader[fold == one], item[fold == one], vectors) for one in range(_FOLDS)])
     return np.array([_map(*np.delete(moments, one, 0).sum(0)) for one in range(_FOLDS)])
 

@@ -10,15 +10,15 @@ from newsjax.common.errors import LOG, UserError
 from newsjax.common.features.taste import folds_of, in_taste_space
 from newsjax.common.features.text_model import TextModel, as_stored
 from newsjax.common.formats.vectors import read_vectors
-from newsjax.common.log.log import PADDING, RESERVED, Log
-from newsjax.common.log.requests import Requests
+from newsjax.common.log.lists import grown
+from newsjax.common.log.log import RESERVED, Log
 from newsjax.common.log.splits import NEVER, is_timed
 from newsjax.common.stages import FeatureSettings
 
 
 def text_model_of(log: Log, data: FeatureSettings) -> TextModel | None:
     """Fetches it. None if none is asked for, a file takes its place, or there is no title to encode."""
-    if data.text_vectors or not data.text_model or not _titled(log).any():
+    if data.text_vectors or not data.text_model or not _titled(log.items).any():
         return None
     return TextModel(data.text_model)
 
@@ -26,7 +26,7 @@ def text_model_of(log: Log, data: FeatureSettings) -> TextModel | None:
 def vector_width(log: Log, data: FeatureSettings) -> int:
     """For a run that is starting. 0 if it has no vectors."""
     if data.text_vectors:
-        rows, vectors = _from_file(log, data.text_vectors)
+        rows, vectors = _from_file(log.items, data.text_vectors)
         if gap := _gap(log, data.text_vectors, rows):
             raise UserError(gap)
         return vectors.shape[1]
@@ -44,43 +44,59 @@ class TextVectors:
     """Reads like an [items, width] float32 array of unit vectors, zero where there is no text.
 
     What the log's events and impressions mention is encoded at once, and the rest of the catalogue when asked for.
-    With a `taste`, the vectors are mapped into each of its spaces, whose tables follow each other: see `as_seen_by`.
+    With a `taste`, an item has a row for each of its spaces: see `rows`.
     """
 
     def __init__(self, log: Log, data: FeatureSettings, width: int, taste: np.ndarray | None = None) -> None:
-        self._titles, self._lock, self._width = log.items["title"], threading.Lock(), width
+        self._items, self._lock, self._width = log.items.clear(), threading.RLock(), width
         # Format 1 has one map for all readers.
         self._maps = None if taste is None else taste.reshape(-1, *taste.shape[-2:])
-        spaces, columns = (1, width) if self._maps is None else self._maps.shape[::2]
-        self._vectors = np.zeros((spaces, len(log.items), columns), np.float32)
-        self._folds = folds_of(log, spaces) if spaces > 1 else np.zeros(len(log.users), np.int64)
-        self._missing = _titled(log) & (not data.text_vectors)
-        self._source = data.text_vectors or data.text_model
+        self._spaces, columns = (1, width) if self._maps is None else self._maps.shape[::2]
+        self._vectors = np.zeros((len(log.items), self._spaces, columns), np.float32)
+        self._missing = np.zeros(len(log.items), bool)
+        self._file, self._source = data.text_vectors, data.text_vectors or data.text_model
         if not self._source:
             raise UserError("The model was trained with text vectors. Set data.text_model or data.text_vectors.")
-        if not data.text_vectors:
-            self._encode(np.flatnonzero(_mentioned(log)))
-            return
-        rows, vectors = _from_file(log, data.text_vectors)
-        if gap := _gap(log, data.text_vectors, rows):  # a run of format 1 may have been trained like this
+        self.follow(log.items)
+        self._encode(np.flatnonzero(_mentioned(log)))
+        # A run of format 1 may have been trained like this.
+        if self._file and (gap := _gap(log, self._file, self._filed)):
             LOG.warning("%s", gap)
-        self._keep(rows, as_stored(vectors))
+
+    def follow(self, items: pl.DataFrame) -> None:
+        """Takes a later `Ledger.items`, with new rows or titles."""
+        with self._lock:
+            if items is self._items:
+                return
+            known, titles = len(self._items), items["title"]
+            changed = np.append(
+                titles[:known].ne_missing(self._items["title"]).arg_true(), np.arange(known, len(items))
+            )
+            self._vectors, self._missing = grown(self._vectors, len(items)), grown(self._missing, len(items))
+            if not self._file:
+                self._vectors[changed[changed < known]] = 0
+                self._missing[changed] = _titled(items[changed])
+            elif len(items) > known:
+                self._filed, vectors = _from_file(items, self._file)
+                self._keep(self._filed, as_stored(vectors))
+            self._items = items
+
+    def spaces_of(self, user_ids: pl.Series, user: np.ndarray) -> np.ndarray:
+        """Each of these readers' own."""
+        return folds_of(user_ids.gather(user), self._spaces) if self._spaces > 1 else np.zeros(len(user), np.int64)
+
+    def rows(self, items: np.ndarray, spaces: np.ndarray) -> np.ndarray:
+        return items.astype(np.int64) * self._spaces + spaces
 
     def take(self, rows: np.ndarray, axis: int = 0) -> np.ndarray:
-        if self._missing.take(rows, mode="wrap").any():
-            self._encode(np.unique(rows % len(self._missing)))
+        if self._missing.take(rows // self._spaces).any():
+            self._encode(np.unique(rows // self._spaces))
         return self._vectors.reshape(-1, self._vectors.shape[-1]).take(rows, axis)
-
-    def as_seen_by(self, history_RH: np.ndarray, requests: Requests) -> tuple[np.ndarray, Requests]:
-        """Renumbers the items of histories and requests to their rows in each reader's own space."""
-        first_R = self._folds[requests.user] * len(self._missing)
-        rows_RH = np.where(history_RH == PADDING, PADDING, history_RH + first_R[:, None])
-        return rows_RH, requests.offering(requests.offsets, requests.item + first_R[requests.owners()])
 
     def _encode(self, items: np.ndarray) -> None:
         with self._lock:
             if len(items := items[self._missing[items]]):
-                self._keep(items, TextModel(self._source).vectors(self._titles.gather(items).to_list()))
+                self._keep(items, TextModel(self._source).vectors(self._items["title"].gather(items).to_list()))
 
     def _keep(self, items: np.ndarray, vectors: np.ndarray) -> None:
         if vectors.shape[1] != self._width:
@@ -89,13 +105,13 @@ class TextVectors:
                 f"{self._width}. Use the vectors that it was trained on."
             )
         vectors = vectors.astype(np.float32)
-        for space, table in enumerate(self._vectors):
-            table[items] = vectors if self._maps is None else in_taste_space(vectors, self._maps[space])
+        for space in range(self._spaces):
+            self._vectors[items, space] = vectors if self._maps is None else in_taste_space(vectors, self._maps[space])
         self._missing[items] = False
 
 
-def _titled(log: Log) -> np.ndarray:
-    return log.items["title"].str.contains(r"\S").fill_null(False).to_numpy()
+def _titled(items: pl.DataFrame) -> np.ndarray:
+    return items["title"].str.contains(r"\S").fill_null(False).to_numpy()
 
 
 def _mentioned(log: Log) -> np.ndarray:
@@ -121,8 +137,8 @@ def _gap(log: Log, file: str, rows: np.ndarray) -> str:
     )
 
 
-def _from_file(log: Log, file: str) -> tuple[np.ndarray, np.ndarray]:
-    rows, vectors = read_vectors(Path(file), log.items["article_id"])
+def _from_file(items: pl.DataFrame, file: str) -> tuple[np.ndarray, np.ndarray]:
+    rows, vectors = read_vectors(Path(file), items["article_id"])
     if not len(rows):
         raise UserError(f"{file} has a vector for no article id of the log. Is data.text_vectors the right file?")
     return rows, vectors

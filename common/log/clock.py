@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from newsjax.common.log.ledger import SHOWN, Ledger
+from newsjax.common.log.lists import Lists
 from newsjax.common.log.log import NOBODY, PAGELESS, PAGES, Log, Timeline
 from newsjax.common.log.ragged import bisect, reversed_ends, row_numbers, spans
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import DAY, NEVER, Split, is_timed
-from newsjax.common.tabular.tables import UNTIMED
 
-SHOWN = "(shown)"  # stands for a channel where the candidates of logged impressions are meant
-JUDGED = "(judged)"  # likewise, for the impressions that have labels
 # A list of articles may be this much newer than the events. A later publication is taken to be scheduled.
 LATEST_PUBLICATION = 3 * DAY
 
@@ -22,7 +21,7 @@ LATEST_PUBLICATION = 3 * DAY
 class Past(NamedTuple):
     """Request r may see `timeline[start[r]:stop[r]]`."""
 
-    timeline: Timeline
+    timeline: Lists | Timeline
     start: np.ndarray
     stop: np.ndarray
 
@@ -37,6 +36,7 @@ class Clock:
     def __init__(self, log: Log, split: Split) -> None:
         self.log = log
         self.split = split
+        self.ledger = Ledger(log)
 
     @cached_property
     def span(self) -> tuple[int, int]:
@@ -64,16 +64,16 @@ class Clock:
 
     def past(self, channel: str, requests: Requests, window: int = 0) -> Past:
         """Each request's own earlier events in a channel, at most `window` old. Untimed ones do not age."""
-        timeline, user = self._showings if channel == SHOWN else self.log.channels.get(channel), requests.user
-        horizon = requests.time if requests.up_to_date else self.horizon(channel, requests.time)
+        timeline: Lists | Timeline
         if requests.history is not None and channel == self.log.target:
             timeline, horizon = requests.history, requests.time
-        elif timeline is None:
-            timeline, user = self.log.clicks, np.full_like(user, NOBODY)
-        elif channel == PAGES:
-            user = np.where(requests.page == PAGELESS, NOBODY, user)
-        start = timeline.offsets[user]
-        stop = bisect(timeline.time, start, timeline.offsets[user + 1], horizon)
+            start, stop = timeline.offsets[requests.user], timeline.offsets[requests.user + 1]
+        else:
+            timeline = self.ledger.by_reader(channel)
+            horizon = requests.time if requests.up_to_date else self.horizon(channel, requests.time)
+            user = np.where(requests.page == PAGELESS, NOBODY, requests.user) if channel == PAGES else requests.user
+            start, stop = timeline.start[user], timeline.stop[user]
+        stop = bisect(timeline.time, start, stop, horizon)
         if window and len(timeline.time) and requests.time.max(initial=0) - window > self.span[0]:
             recent = bisect(timeline.time, start, stop, requests.time - window)
             start = np.where(is_timed(timeline.time[recent - 1]), recent, start)
@@ -96,15 +96,10 @@ class Clock:
         read = (owner * size + reads.item[index])[reads.time[index] < requests.time[owner]]
         return np.isin(np.arange(len(requests))[:, None] * size + items_RN, read)
 
-    def article_events(self, channel: str) -> tuple[np.ndarray, ...]:
+    def article_events(self, channel: str) -> tuple[np.ndarray, np.ndarray]:
         """The items and times of a channel's timed events on articles, or of SHOWN candidates."""
-        timeline = self._timeline(channel)
-        return self._on_articles(timeline, timeline.item, timeline.time)
-
-    def reader_events(self, channel: str) -> tuple[np.ndarray, ...]:
-        """`article_events` with their users first, sorted by user and time."""
-        timeline = self._timeline(channel)
-        return self._on_articles(timeline, row_numbers(timeline.offsets), timeline.item, timeline.time)
+        events = self.ledger.counted(channel)
+        return events["item"], events["time"]
 
     def sightings(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Each publication, showing and read of a listed article, as (item, time, the time from which it is known)."""
@@ -120,31 +115,23 @@ class Clock:
             item, time = self.article_events(channel)
             yield item, time, self.known_from(channel, time)
 
-    @cached_property
+    @property
+    def published(self) -> np.ndarray:
+        """For each item, or NEVER."""
+        return self.ledger.of_items("published", lambda: self.ledger.items["published_at"].fill_null(NEVER).to_numpy())
+
+    @property
     def first_known(self) -> np.ndarray:
         """For each item, the first request time that knows of it, or NEVER."""
-        first = np.full(len(self.log.items), NEVER)
-        for item, _, known in self._appearances():
-            np.minimum.at(first, item, known)
+        return self.ledger.of_all("first known", self._first_known)
+
+    def _first_known(self) -> np.ndarray:
+        first = np.minimum(self.published + 1, NEVER)
+        for channel in (SHOWN, *self.ledger.channels):
+            lists = self.ledger.by_article(channel)
+            seen = np.flatnonzero(lists.stop > lists.start)
+            first[seen] = np.minimum(first[seen], self.known_from(channel, lists.time[lists.start[seen]]))
         return first
 
-    @cached_property
-    def _showings(self) -> Timeline:
-        """Each user's impressions, with the pages that they were shown on."""
-        shown = self.log.impressions
-        return Timeline(np.searchsorted(shown.user, np.arange(len(self.log.users) + 1)), shown.time, shown.page)
-
-    def _timeline(self, channel: str) -> Timeline:
-        if channel in (SHOWN, JUDGED):
-            shown = self.log.impressions
-            time = shown.time if channel == SHOWN else np.where(shown.labelled, shown.time, UNTIMED)  # never counted
-            return Timeline(shown.offsets[self._showings.offsets], time.repeat(np.diff(shown.offsets)), shown.item)
-        clicks = self.log.clicks
-        return self.log.channels.get(channel, Timeline(clicks.offsets[:1], clicks.time[:0], clicks.item[:0]))
-
-    def _on_articles(self, timeline: Timeline, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
-        kept = is_timed(timeline.time) & (timeline.item < self.log.articles_end)
-        return columns if kept.all() else tuple(column[kept] for column in columns)
-
     def _frozen(self, channel: str) -> bool:
-        return bool(self.split.release_period) and channel not in (PAGES, SHOWN, JUDGED)
+        return bool(self.split.release_period) and channel not in (PAGES, SHOWN)

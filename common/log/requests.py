@@ -36,10 +36,20 @@ class Requests:
         columns = {name: values.take(index, 0) for name, values in self.columns.items()}
         return self.without_candidates(rows).offering(offsets, self.item[index], **columns)
 
+    def part(self, first: int, stop: int) -> "Requests":
+        """These adjacent requests, without copying their candidates."""
+        place = slice(self.offsets[first], self.offsets[stop])
+        columns = {name: values[place] for name, values in self.columns.items()}
+        asking = self.without_candidates(np.arange(first, stop))
+        return asking.offering(self.offsets[first : stop + 1] - place.start, self.item[place], **columns)
+
+    def cuts(self, candidates: int) -> list[tuple[int, int]]:
+        """Parts that hold every candidate, about this many each."""
+        firsts = np.searchsorted(self.offsets, np.arange(0, len(self.item), candidates), "right") - 1
+        return list(pairwise([*np.unique(firsts).tolist(), len(self)]))
+
     def in_blocks(self, candidates: int) -> Iterator["Requests"]:
-        """Whole requests in order, about this many candidates at a time."""
-        cuts = np.searchsorted(self.offsets, np.arange(0, len(self.item), candidates), "right") - 1
-        return (self.take(np.arange(start, stop)) for start, stop in pairwise([*np.unique(cuts), len(self)]))
+        return (self.part(*cut) for cut in self.cuts(candidates))
 
     def without_candidates(self, rows: np.ndarray) -> "Requests":
         context = {name: values[rows] for name, values in self.context.items()}

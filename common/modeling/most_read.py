@@ -6,7 +6,7 @@ from newsjax.common.features.features import Features
 from newsjax.common.log.log import PAGELESS, PAGES
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import HOUR, TRAIN
-from newsjax.common.log.trends import Trend
+from newsjax.common.log.tallies import Trend
 from newsjax.common.modeling.scorer import Scorer
 
 

@@ -111,22 +111,25 @@ class NeuralScorer(Scorer):
             yield _fetch(*running)
 
     def _blocks(self, requests: Requests) -> Iterator[tuple[Batch, np.ndarray]]:
-        """A long request takes several rows, so nothing is cut."""
-        if self._features.signals:
-            requests = self._features.with_signals(requests)
+        """A long request takes several rows, so nothing is cut. Signals are held for one block's requests at a time."""
         lengths = np.diff(requests.offsets)
         height, width = self._shape(lengths)
         pieces = -(-lengths // width)
         piece, offsets = spans(np.zeros_like(pieces), pieces)
         owners = row_numbers(offsets)
+        held, some = (0, 0), requests
         for start in range(0, len(owners), height):
             rows = np.arange(start, start + height)
             owner = owners.take(rows, mode="clip")
-            first = requests.offsets[owner] + piece.take(rows, mode="clip") * width
+            if owner[-1] >= held[1]:
+                held = owner[0], owner[-1] + 1
+                some = self._features.with_signals(requests.part(*held), freshness=False)
+            owner = owner - held[0]
+            first = some.offsets[owner] + piece.take(rows, mode="clip") * width
             slots = first[:, None] + np.arange(width)
-            real = slots < (requests.offsets[owner + 1] * (rows < len(owners)))[:, None]
+            real = slots < (some.offsets[owner + 1] * (rows < len(owners)))[:, None]
             slots[~real] = -1
-            yield assemble(self._features, requests, owner, slots, logged_position=self._logged_position), real
+            yield assemble(self._features, some, owner, slots, logged_position=self._logged_position), real
 
     def _shape(self, lengths: np.ndarray) -> tuple[int, int]:
         """One of two shapes. The large one's width suits the first many requests that come, and then stays."""

@@ -12,7 +12,7 @@ from newsjax.common.checks import check_fields
 from newsjax.common.features.features import Features
 from newsjax.common.features.schema import Needs, Schema
 from newsjax.common.log.requests import Requests
-from newsjax.common.log.trends import Trend
+from newsjax.common.log.tallies import Trend
 
 
 class Scorer:

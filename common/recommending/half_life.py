@@ -7,7 +7,7 @@ from newsjax.common.evaluation.evaluate import Scored
 from newsjax.common.evaluation.metrics import per_impression
 from newsjax.common.log.requests import concatenate
 from newsjax.common.log.splits import HOUR
-from newsjax.common.log.trends import Trend
+from newsjax.common.log.tallies import Trend
 from newsjax.common.modeling.most_read import count_logits
 from newsjax.common.recommending.candidates import Candidates, most_seen
 from newsjax.common.recommending.pool_test import pool_figures, pool_requests

@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.features.tokens import words
-from newsjax.common.log.clock import SHOWN, Clock
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.ledger import SHOWN
 from newsjax.common.log.log import PAGES, Log
-from newsjax.common.log.splits import DAY, HOUR, MINUTE, NEVER
-from newsjax.common.log.trends import Trend
+from newsjax.common.log.splits import DAY, HOUR, MINUTE
+from newsjax.common.log.tallies import count_events
 from newsjax.common.tabular.times import format_time
 
 NO_CAUSE = "no single cause"
@@ -17,22 +18,18 @@ _TELLING_CATEGORIES = 5  # among fewer, sharing one says little
 _ENOUGH = 5  # events, for a window to be the one that is named
 
 
-def events(clock: Clock, trend: Trend, item: np.ndarray, time: np.ndarray) -> pl.Series:
+def events(clock: Clock, channel: str, item: np.ndarray, time: np.ndarray) -> pl.Series:
     """As in `read 412 times in the last hour`: the shortest window with enough events, or else with all of them."""
-    counts = np.column_stack([trend.count(item, time, window) for window in _WINDOWS.values()])
+    counts = np.column_stack([count_events(clock, channel, item, time, window) for window in _WINDOWS.values()])
     chosen = (counts >= np.minimum(counts[:, -1:], _ENOUGH)).argmax(1)
     table = pl.DataFrame({"n": counts[np.arange(len(item)), chosen], "window": pl.Series(list(_WINDOWS))[chosen]})
     verbs = {SHOWN: "shown", PAGES: "opened", clock.log.target: "read"}
     once = pl.col("n") == 1
-    if trend.channel in verbs:
-        what = pl.lit(f"{verbs[trend.channel]} ") + pl.when(once).then(pl.lit("once")).otherwise(
-            pl.format("{} times", "n")
-        )
+    if channel in verbs:
+        what = pl.lit(f"{verbs[channel]} ") + pl.when(once).then(pl.lit("once")).otherwise(pl.format("{} times", "n"))
     else:
-        what = pl.format(
-            "{} {} event{}", "n", pl.lit(trend.channel), pl.when(once).then(pl.lit("")).otherwise(pl.lit("s"))
-        )
-    horizon = int(clock.horizon(trend.channel, time[:1])[0])
+        what = pl.format("{} {} event{}", "n", pl.lit(channel), pl.when(once).then(pl.lit("")).otherwise(pl.lit("s")))
+    horizon = int(clock.horizon(channel, time[:1])[0])
     if horizon == time[0]:
         when = pl.format(" in the last {}", "window")
     else:
@@ -42,7 +39,7 @@ def events(clock: Clock, trend: Trend, item: np.ndarray, time: np.ndarray) -> pl
 
 def age(clock: Clock, item: np.ndarray, time: np.ndarray) -> pl.Series:
     """As in `published 3 hours ago`."""
-    published = clock.log.items["published_at"].gather(item).fill_null(NEVER).to_numpy()
+    published = clock.published[item]
     dated = published < time
     elapsed = time - np.where(dated, published, clock.first_known[item] - 1)
     unit = (elapsed >= HOUR).astype(int) + (elapsed >= 2 * DAY)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from newsjax.common.features.signals import Signals
+from newsjax.common.features.signals.signals import Signals
 from newsjax.common.log.log import PADDING, Timeline
 from newsjax.common.log.ragged import offsets_of, row_numbers, spans
 from newsjax.common.log.requests import Requests
@@ -71,11 +71,11 @@ class _Trial:
         features, item = self._features, self._picks.item
         if self._scorer.model and (counts := self._scorer.model.counts):
             lift = self._scores[self._picked] - np.median(self._scores[self._typical_RT], 1)[self._owner]
-            yield Cause(lift, phrases.events(features.clock, counts, item, self._time))
+            yield Cause(lift, phrases.events(features.clock, counts.channel, item, self._time))
         if signals := features.fresh_signals if self._term else features.signals:
-            for channel, trend in signals.trends.items():
+            for channel in signals.subjects("trend"):
                 lift = self._lift_of(("trend", "rate"), channel)
-                yield Cause(lift, phrases.events(features.clock, trend, item, self._time))
+                yield Cause(lift, phrases.events(features.clock, channel, item, self._time))
             yield Cause(self._lift_of(("age",)), phrases.age(features.clock, item, self._time))
 
     def of_reads(self) -> Iterator[Cause]:
@@ -122,7 +122,7 @@ class _Trial:
         lift = np.zeros(len(requests.item), np.float32)
         if self._term and self._fresh is not None:
             usual = self._usual(self._fresh, features.fresh_signals, groups, subject)
-            lift += requests.columns["freshness"] - self._term.of(usual)
+            lift += requests.columns["freshness"] - self._term.of(usual.T)
         if features.signals and features.signals.columns(groups, subject).any():
             usual = self._usual(requests.columns["signals"], features.signals, groups, subject)
             lift += self._scores - self._scorer.score(replace(requests, columns={**requests.columns, "signals": usual}))

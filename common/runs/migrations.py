@@ -5,6 +5,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from newsjax.common.runs.released_signals import released_signals
 from newsjax.common.settings import flatten, from_flat, left_alone
 
 RunFile = dict[str, Any]
@@ -23,7 +24,7 @@ _CHANGED_SINCE = {
 
 
 def _from_1(run: RunFile) -> None:
-    run |= {"freshness": None, "unseen": None, "filled": None}
+    run |= {"freshness": None, "unseen": None, "filled": None, "signals": released_signals(run)}
     settings = run["settings"]
     if settings["model.name"].startswith(_PACKAGED):
         settings["model.name"] = f"newsjax.{settings['model.name']}"

@@ -158,6 +158,7 @@ class Workdir:
                 run["settings"]["data.history"],
                 tuple(run["text_channels"]),
                 run["exposures"],
+                tuple(run["signals"]),
             )
             taste = np.load(io.BytesIO(self.taste.read_bytes())) if run["taste"] else None
             encoding = Encoding(
@@ -196,6 +197,7 @@ class Workdir:
             "channels": record.schema.channels,
             "text_channels": record.schema.text_channels,
             "exposures": record.schema.exposures,
+            "signals": record.schema.signals,
             "vocabularies": list(record.encoding.vocabularies),
             "scales": record.encoding.scales,
             "taste": record.encoding.taste is not None,

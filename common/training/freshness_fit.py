@@ -13,7 +13,9 @@ import optax
 from newsjax.common.batches.sampler import Sampler
 from newsjax.common.batches.targets import Targets
 from newsjax.common.features.features import Features
-from newsjax.common.features.freshness import Freshness
+from newsjax.common.features.freshness import GROUPS, Freshness, Network
+from newsjax.common.features.signals.catalogue import names_of
+from newsjax.common.features.signals.signals import Signals
 from newsjax.common.modeling.layers import listwise_loss
 from newsjax.common.stages import TrainSettings
 
@@ -37,28 +39,29 @@ class _Examples(NamedTuple):
 
 def fit_freshness(targets: Targets) -> Freshness:
     """It depends on the log and on data.seed alone, so all models and seeds of a comparison get the same term."""
-    sets, weights = [_examples(targets, "hard")], [(1.0, 0.0)]
+    signals = targets.features.named_signals(names_of(targets.features.schema, GROUPS))
+    sets, weights = [_examples(targets, signals, "hard")], [(1.0, 0.0)]
     if targets.training_negatives == "logged":
         # Impressions say nothing of articles that are no longer shown, so the pool keeps a small say. The log loss
         # holds the term's level steady through time, which probabilities need.
-        sets, weights = [_examples(targets, "logged"), *sets], [(1.0, _POINTWISE), (_POOL_WEIGHT, 0.0)]
+        sets, weights = [_examples(targets, signals, "logged"), *sets], [(1.0, _POINTWISE), (_POOL_WEIGHT, 0.0)]
     seen = sets[0].signals[sets[0].mask]
     mean, deviation = seen.mean(0, np.float64), seen.std(0, np.float64) + 0.1
     sets = [one._replace(signals=((one.signals - mean) / deviation).astype(np.float32)) for one in sets]
 
     rng, width, clicks = np.random.default_rng(targets.settings.seed), len(mean), len(sets[0].mask)
     first = np.zeros(width), rng.normal(0, width**-0.5, (width, _HIDDEN)), *np.zeros((2, _HIDDEN)), np.zeros(())
-    term = Freshness(*(one.astype(np.float32) for one in first))
+    term = Network(*(one.astype(np.float32) for one in first))
     moments = optax.scale_by_adam().init(term)
     steps = int(np.clip(_EPOCHS * clicks // _CLICKS_A_STEP, _FEWEST_STEPS, _MOST_STEPS))
     for step in range(steps):
         rows = [rng.integers(len(one.mask), size=_CLICKS_A_STEP) for one in sets]
         batches = [_Examples(*(array[own] for array in one)) for one, own in zip(sets, rows, strict=True)]
         term, moments = _update(term, moments, batches, weights, _LEARNING_RATE * (1 - step / steps), _PRIOR / clicks)
-    return _unscaled(jax.device_get(term), mean, deviation)
+    return Freshness(signals.names, _unscaled(jax.device_get(term), mean, deviation))
 
 
-def _examples(targets: Targets, source: Literal["hard", "logged"]) -> _Examples:
+def _examples(targets: Targets, signals: Signals, source: Literal["hard", "logged"]) -> _Examples:
     own = targets.features
     # The model's own signals would be worked out for nothing.
     features = Features(own.clock, own.schema, replace(own.needs, fields=()), own.encoding, own.settings)
@@ -77,25 +80,25 @@ def _examples(targets: Targets, source: Literal["hard", "logged"]) -> _Examples:
         requests, _, places, _ = sampler.draw(settings.seed, step)
         slots = np.where(places >= 0, requests.offsets[:-1, None] + places, 0)
         offsets = requests.columns["correction"][slots] - np.float32(math.log(_NEGATIVES))
-        parts.append((own.fresh_signals.of(requests)[slots], offsets, places >= 0))
+        parts.append((signals.of(requests)[slots], offsets, places >= 0))
     return _Examples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @jax.jit
 def _update(
-    term: Freshness,
+    term: Network,
     moments: optax.OptState,
     batches: Sequence[_Examples],
     weights: Sequence[tuple[float, float]],
     learning_rate: float,
     l2: float,
-) -> tuple[Freshness, optax.OptState]:
+) -> tuple[Network, optax.OptState]:
     """`weights` are each batch's, for its softmax and for its log loss."""
 
-    def loss(term: Freshness) -> jax.Array:
+    def loss(term: Network) -> jax.Array:
         total = l2 * sum(jnp.square(one).sum() for one in (term.linear, term.hidden, term.output))
         for (signals, offsets, mask), (listwise, pointwise) in zip(batches, weights, strict=True):
-            logits = term.of(signals.reshape(mask.size, -1)).reshape(mask.shape) + offsets
+            logits = term.of(signals.reshape(mask.size, -1).T).reshape(mask.shape) + offsets
             labels = jnp.zeros(mask.shape).at[:, 0].set(1)
             each = jnp.sum(optax.sigmoid_binary_cross_entropy(logits, labels), where=mask)
             total += (listwise * listwise_loss(logits, labels, mask=mask) + pointwise * each) / len(mask)
@@ -105,8 +108,8 @@ def _update(
     return jax.tree.map(lambda one, direction: one - learning_rate * direction, term, directions), moments
 
 
-def _unscaled(term: Freshness, mean: np.ndarray, deviation: np.ndarray) -> Freshness:
+def _unscaled(term: Network, mean: np.ndarray, deviation: np.ndarray) -> Network:
     """The same function, of signals that are not standardised."""
     linear, hidden = term.linear / deviation, term.hidden / deviation[:, None]
     parts = linear, hidden, term.bias - mean @ hidden, term.output, term.level - mean @ linear
-    return Freshness(*(np.asarray(one, np.float32) for one in parts))
+    return Network(*(np.asarray(one, np.float32) for one in parts))

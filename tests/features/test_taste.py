@@ -4,7 +4,6 @@ import polars as pl
 from newsjax.common.features.taste import fit_taste, folds_of, in_taste_space
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.log.log import PADDING, RESERVED
-from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import Split
 from newsjax.common.stages import FeatureSettings
 from tests.logs import START, log_of
@@ -36,7 +35,7 @@ def test_it_keeps_the_direction_that_readers_are_true_to_and_ignores_the_held_ou
 
 def test_a_readers_own_clicks_do_not_shape_their_space():
     log = log_of(READS, ARTICLES)
-    own = folds_of(log, 5)[log.users["user_id"].index_of("u7")]
+    own = folds_of(log.users["user_id"], 5)[log.users["user_id"].index_of("u7")]
     other_clicks = [(user, "a000" if user == "u7" else article, time) for user, article, time in READS]
     unchanged = (fitted(other_clicks) == fitted(READS)).all((1, 2))
     assert np.flatnonzero(unchanged).tolist() == [own]
@@ -46,10 +45,9 @@ def test_each_reader_sees_articles_in_their_own_space(tmp_path):
     ARTICLES.select("article_id", vector=VECTORS[RESERVED:]).write_parquet(file := tmp_path / "vectors.parquet")
     log, data, taste = log_of(READS, ARTICLES), FeatureSettings(text_vectors=str(file)), fitted(READS)
     plain, spaces = TextVectors(log, data, 5), TextVectors(log, data, 5, taste)
-    users = np.arange(20)
-    asked = Requests(users, users, users, {}, np.arange(21), users + RESERVED)
-    history, seen = spaces.as_seen_by(np.tile([9, PADDING], (20, 1)), asked)
-    for user, fold in zip(users, folds_of(log, 5), strict=False):
-        expected = in_taste_space(plain.take(np.array([9, asked.item[user]])), taste[fold])
-        np.testing.assert_allclose(spaces.take(np.array([history[user, 0], seen.item[user]])), expected, atol=1e-5)
-    assert (history[:, 1] == PADDING).all()
+    users, items = np.arange(20), np.array([9, 30, PADDING])
+    own = spaces.spaces_of(log.users["user_id"], users)
+    assert len(set(own)) > 2
+    for space, fold in zip(own, folds_of(log.users["user_id"], 5), strict=False):
+        expected = in_taste_space(plain.take(items), taste[fold])
+        np.testing.assert_allclose(spaces.take(spaces.rows(items, space)), expected, atol=1e-5)

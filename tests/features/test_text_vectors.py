@@ -16,8 +16,12 @@ import newsjax
 from newsjax.common.errors import UserError
 from newsjax.common.features.text_model import TextModel
 from newsjax.common.features.text_vectors import TextVectors, vector_width
+from newsjax.common.log.ids import rows_of
+from newsjax.common.log.ledger import Ledger
+from newsjax.common.log.observer import observe
 from newsjax.common.runs.identity import TEXT_PIN
 from newsjax.common.stages import FeatureSettings
+from newsjax.common.tabular.tables import Tables
 from tests import jobs, tiny
 from tests.logs import START, log_of
 
@@ -54,6 +58,19 @@ def test_a_vector_is_the_unit_mean_of_the_tokens_and_is_kept_by_text(encoder, mo
     np.testing.assert_array_equal(TextModel(encoder).vectors(texts[::-1]), vectors[::-1])
     with pytest.raises(UserError, match=r"pip install '\.\[text\]'.*--config.data.text_model=$"):
         TextModel(encoder).vectors(["goal"])
+
+
+def test_vectors_follow_observed_articles_and_new_titles(encoder):
+    articles = pl.DataFrame({"article_id": ["b", "c"], "title": ["rain", "goal"]})
+    events = pl.DataFrame({"user_id": "u", "article_id": ["b", "c"], "timestamp": START})
+    ledger = Ledger(log_of(events, articles))
+    vectors = TextVectors(ledger.log, FeatureSettings(text_model=encoder), 5)
+    observe(
+        ledger, Tables("tables", pl.DataFrame({"article_id": ["a", "c"], "title": ["goal", "vote"]}), events.clear())
+    )
+    vectors.follow(ledger.items)
+    rows = rows_of(pl.Series(["a", "b", "c"]), ledger.items["article_id"], 0)
+    np.testing.assert_allclose(vectors.take(rows), TextModel(encoder).vectors(["goal", "rain", "vote"]), atol=1e-3)
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from newsjax.common.errors import UserError
 from newsjax.common.log.pools import LivePool, PopularPool, UniformPool
 from newsjax.common.log.splits import DAY, HOUR, NEVER, TEST, TRAIN, VALID, make_split
-from newsjax.common.log.trends import Trend
+from newsjax.common.log.tallies import Trend
 from newsjax.common.tabular.tables import UNTIMED
 from tests.logs import START, asking, clock_of, log_of, names, random_events
 

@@ -1,0 +1,56 @@
+"""Every signal that a log offers, by name. It depends on the trained schema alone, so another log cannot change it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from newsjax.common.features.schema import Schema
+from newsjax.common.features.signals import age, category, co_reading, habit, likeness, rate, reader, request, trend
+from newsjax.common.features.signals.group import Formula, Group
+
+GROUPS = (
+    *(trend.GROUP, rate.GROUP, age.GROUP, habit.GROUP, request.GROUP, reader.GROUP, co_reading.GROUP),
+    *(category.GROUP, likeness.TEXT, likeness.TASTE),
+)
+# These come a second time, as `whole_GROUP`, with walks that leave nothing out. Their cost grows with the log.
+_WALKING = (reader.GROUP, co_reading.GROUP)
+
+
+class Column(NamedTuple):
+    group: str
+    subject: str
+    formula: Formula
+    variant: int
+    whole: bool
+    relative: bool = False  # in standard deviations among the request's candidates
+
+
+def catalogue(schema: Schema) -> dict[str, Column]:
+    own = {name: column for group in GROUPS for name, column in _columns(group, schema)}
+    own |= {
+        f"whole_{name}": column._replace(whole=True) for group in _WALKING for name, column in _columns(group, schema)
+    }
+    return own | {relative(name): column._replace(relative=True) for name, column in own.items()}
+
+
+def names_of(schema: Schema, groups: Sequence[str]) -> tuple[str, ...]:
+    """Relative forms need logged lists. Among drawn negatives, the other candidates are an accident."""
+    names = [name for group in GROUPS if group.name in groups for name, _ in _columns(group, schema)]
+    return (*names, *(map(relative, names) if "relative" in groups and schema.exposures else ()))
+
+
+def name_of(signal: str, subject: str, variant: str) -> str:
+    """Such as `trend.count(news,5m)`, from `trend.count`."""
+    parts = [part for part in (subject, variant) if part]
+    return f"{signal}({','.join(parts)})" if parts else signal
+
+
+def relative(name: str) -> str:
+    return f"relative({name})"
+
+
+def _columns(group: Group, schema: Schema) -> Iterator[tuple[str, Column]]:
+    for subject in group.subjects(schema):
+        for formula, variants in group.signals:
+            for number, variant in enumerate(variants):
+                name = name_of(f"{group.name}.{formula.__name__}", subject, variant)
+                yield name, Column(group.name, subject, formula, number, whole=False)

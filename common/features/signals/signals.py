@@ -1,0 +1,111 @@
+"""Works out named signals for any requests: in training, evaluation, prediction and recommending alike."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from newsjax.common.errors import UserError
+from newsjax.common.features.schema import Schema
+from newsjax.common.features.signals.block import Block
+from newsjax.common.features.signals.catalogue import Column, catalogue
+from newsjax.common.features.text_vectors import TextVectors
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.compiled import compiled
+from newsjax.common.log.log import PAGES
+from newsjax.common.log.requests import Requests
+
+_AT_ONCE = 8_000  # candidates, which keeps the working arrays in a CPU's cache
+_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "signals")
+
+
+class Signals:
+    """It reads the clock's ledger and holds nothing of the log, so it sees whatever that has observed."""
+
+    def __init__(
+        self, clock: Clock, schema: Schema, names: Sequence[str], vectors: Callable[[str], TextVectors]
+    ) -> None:
+        offered = catalogue(schema)
+        if strangers := [name for name in names if name not in offered]:
+            raise UserError(f"The run reads the signal `{strangers[0]}`, which this newsjax lacks. Upgrade newsjax.")
+        self._clock, self._schema, self._vectors = clock, schema, vectors
+        self.names, self._columns = tuple(names), [offered[name] for name in names]
+        # A formula is called once, and its variants fill the rows of a table, from which the columns are laid out.
+        self._calls: dict[Column, list[int]] = defaultdict(list)
+        for column in dict.fromkeys(one._replace(relative=False) for one in self._columns):
+            self._calls[column._replace(variant=0)].append(column.variant)
+        rows = [call._replace(variant=variant) for call, variants in self._calls.items() for variant in variants]
+        self._rows = np.array([rows.index(one._replace(relative=False)) for one in self._columns])
+        self._relative = np.array([one.relative for one in self._columns])
+
+    def of(self, requests: Requests) -> np.ndarray:
+        """[candidates, names]."""
+        signals = np.empty((len(requests.item), len(self.names)), np.float32)
+
+        def fill(some: Requests, place: slice) -> None:
+            _lay_out(signals[place], self._table(some), self._rows, self._relative, some.offsets)
+
+        _for_blocks(requests, fill)
+        return signals
+
+    def reduced(self, requests: Requests, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """A number for each candidate, from a function of [names, candidates], none of which may be relative."""
+        results = np.empty(len(requests.item), np.float32)
+
+        def fill(some: Requests, place: slice) -> None:
+            results[place] = function(self._table(some)[self._rows])
+
+        _for_blocks(requests, fill)
+        return results
+
+    def columns(self, groups: Sequence[str], subject: str | None = None) -> np.ndarray:
+        """The mask of these groups' columns, or of those among them that are about `subject`."""
+        return np.array([one.group in groups and subject in (None, one.subject) for one in self._columns])
+
+    def subjects(self, group: str) -> list[str]:
+        return list(dict.fromkeys(one.subject for one in self._columns if one.group == group))
+
+    def _table(self, requests: Requests) -> np.ndarray:
+        blocks = [Block(self._clock, self._schema, self._vectors, requests, whole) for whole in (False, True)]
+        table, done = np.empty((self._rows.max() + 1, len(requests.item)), np.float32), 0
+        for call, variants in self._calls.items():
+            block, rows = blocks[call.whole], table[done : done + len(variants)]
+            values = np.atleast_2d(call.formula(block, call.subject))
+            for row, variant in zip(rows, variants, strict=True):
+                row[:] = values[variant]
+            if call.subject == PAGES:
+                rows *= ~block.pageless
+            done += len(variants)
+        return table
+
+
+def _for_blocks(requests: Requests, fill: Callable[[Requests, slice], None]) -> None:
+    def one(cut: tuple[int, int]) -> None:
+        fill(requests.part(*cut), slice(*requests.offsets[list(cut)]))
+
+    cuts = requests.cuts(_AT_ONCE)
+    list((_THREADS.map if len(cuts) > 1 else map)(one, cuts))
+
+
+@compiled
+def _lay_out(out: np.ndarray, table: np.ndarray, rows: np.ndarray, relative: np.ndarray, offsets: np.ndarray) -> None:
+    """A relative column is (x - mean) / sqrt(variance + 0.01) over its request, within -4 and 4."""
+    for request in range(len(offsets) - 1):
+        start, stop = offsets[request], offsets[request + 1]
+        for column in range(len(rows)):
+            values, laid = table[rows[column], start:stop], out[start:stop, column]
+            if not relative[column]:
+                for place in range(len(values)):
+                    laid[place] = values[place]
+                continue
+            mean, variance = np.float32(0), np.float32(0)
+            for value in values:
+                mean += value
+            mean /= np.float32(len(values))
+            for value in values:
+                variance += (value - mean) * (value - mean)
+            scale = np.float32(1) / np.sqrt(variance / np.float32(len(values)) + np.float32(0.01))
+            for place in range(len(values)):
+                laid[place] = min(max((values[place] - mean) * scale, np.float32(-4)), np.float32(4))

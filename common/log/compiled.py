@@ -1,0 +1,74 @@
+"""Loops that NumPy cannot express, compiled by Numba on first use and then cached, and the helpers that they share."""
+
+import functools
+import inspect
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. Infinity keeps its meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+# Numba notices a change to a loop's own file, but not to the helpers below.
+_CACHE = f"compiled-{zlib.crc32(Path(__file__).read_bytes())}"
+
+
+def compiled(function: Function) -> Function:
+    """For a loop that Python calls. It may write only to an argument named `out`, and nothing checks its indices."""
+    users_own = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = str(Path(users_own or Path(__file__).with_name("__pycache__"), _CACHE))
+    loop = numba.njit(function, cache=True, **_OPTIONS)
+    numba.config.CACHE_DIR = users_own
+    names = list(inspect.signature(function).parameters)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        return loop(*(one if name == "out" else _read_only(one) for name, one in zip(names, arguments, strict=True)))
+
+    return cast(Function, call)
+
+
+def helper(function: Function) -> Function:
+    """For a part of such loops. One that several files use must be in this one."""
+    return cast(Function, numba.njit(function, **_OPTIONS))
+
+
+def _read_only(value: Any) -> Any:
+    """Numba would compile again for each mix of writable, mapped and strided arrays."""
+    if isinstance(value, tuple):
+        return tuple(map(_read_only, value))
+    if not isinstance(value, np.ndarray):
+        return value
+    view = np.ascontiguousarray(value).view()
+    view.flags.writeable = False
+    return view
+
+
+@helper
+def place_of(time: np.ndarray, start: int, stop: int, horizon: int) -> int:
+    """In the sorted `time[start:stop]`, the index of the first that is not before `horizon`, or else `stop`."""
+    if start == stop or time[stop - 1] < horizon:
+        return stop
+    length = stop - start
+    while length > 1:
+        half = length >> 1
+        start += half * (time[start + half - 1] < horizon)
+        length -= half
+    return start
+
+
+@helper
+def halved(times: np.float32) -> np.float32:
+    """2 ** -times, to the last bit or two, in a form that vectorises. It stops short of slow subnormal numbers."""
+    f32 = np.float32
+    times = min(times, f32(60))
+    whole = np.floor(times + f32(0.5))
+    x = (whole - times) * f32(0.6931471805599453)
+    series = f32(1 / 24) + x * (f32(1 / 120) + x * f32(1 / 720))
+    series = f32(1) + x * (f32(1) + x * (f32(1 / 2) + x * (f32(1 / 6) + x * series)))
+    return series * np.int32((127 - np.int32(whole)) << 23).view(f32)

@@ -28,11 +28,11 @@ class Finished(NamedTuple):
         return f"{self.seconds:.1f} s, {self.peak / 2**30:.1f} GiB"
 
 
-def python(*arguments: object) -> Finished:
+def python(*arguments: object, root: Path = ROOT) -> Finished:
     """The caller must stay small: on Linux a child's peak is never below its parent's size."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors, cwd=ROOT)
+        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors, cwd=root)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - start, status
         output.seek(0)

@@ -88,6 +88,58 @@ def write_mind(folder: Path, impressions: int) -> None:
                 ).write_csv(file, separator="\t", include_header=False)
 
 
+def write_ebnerd(folder: Path, impressions: int) -> None:
+    """EB-NeRD's hidden test in testset/, and a labelled log/ of a twentieth of its impressions.
+
+    A list has 12 candidates, and one in 68 has the 250 of the beyond-accuracy rows. Histories hold 7.5 reads a list.
+    """
+    rng, articles = np.random.default_rng(0), 20_000
+    catalogue = pl.DataFrame(
+        {
+            "article_id": np.arange(articles),
+            "title": _lists(rng, "word", 50_000, rng.integers(3, 11, articles)).list.join(" "),
+            "category_str": _names("category", rng.integers(0, 30, articles)),
+            "published_time": _moments(np.arange(articles) * (50 * _DAY // articles)),
+        }
+    )
+
+    def recent(time: np.ndarray) -> np.ndarray:
+        return np.maximum(time * articles // (50 * _DAY) - 1 - _skewed(rng, 2000, len(time)), 0)
+
+    for part, rows, day in (("log/train", 0.04, 21), ("log/validation", 0.01, 28), ("testset/test", 1, 42)):
+        size, path = int(impressions * rows), folder / part
+        path.mkdir(parents=True)
+        catalogue.write_parquet(path.parent / "articles.parquet")
+        users = max(size * 6 // 100, 1)
+        time = rng.integers((day - 21) * _DAY, day * _DAY, size * 15 // 2)
+        reads = pl.DataFrame({"user_id": rng.integers(0, users, len(time)), "article_id_fixed": recent(time)})
+        reads = reads.with_columns(impression_time_fixed=_moments(time), read_time_fixed=pl.lit(30.0))
+        reads.sort("impression_time_fixed").group_by("user_id").all().write_parquet(path / "history.parquet")
+
+        time = rng.integers(day * _DAY, (day + 7) * _DAY, size)
+        row = np.repeat(np.arange(size), 4 + rng.geometric(1 / 9, size))
+        lists = pl.DataFrame({"row": row, "item": recent(time[row])}).group_by("row", maintain_order=True)
+        shown = pl.DataFrame({"impression_id": np.arange(size) + day * 10**8, "user_id": rng.integers(0, users, size)})
+        shown = shown.with_columns(
+            impression_time=_moments(time), article_ids_inview=lists.agg(pl.col("item").unique())["item"]
+        )
+        if part.startswith("log"):
+            shown = shown.with_columns(article_ids_clicked=pl.col("article_ids_inview").list.sort().list.tail(1))
+        else:
+            unshown = shown.head(size // 68).with_columns(
+                impression_id=pl.lit(0, pl.Int64),
+                impression_time=_moments(np.array([(day + 7) * _DAY])).item(),
+                article_ids_inview=pl.lit(list(range(articles - 750, articles - 500))),
+            )
+            parts = [shown.slice(len(unshown)), unshown.cast(shown.schema)]
+            shown = pl.concat(one.with_columns(is_beyond_accuracy=bool(flag)) for flag, one in enumerate(parts))
+        shown.write_parquet(path / "behaviors.parquet")
+
+
+def _moments(time: np.ndarray) -> pl.Series:
+    return pl.Series(time + 1_682_000_000_000).cast(pl.Datetime("ms"))
+
+
 def _skewed(rng: np.random.Generator, values: int, size: int) -> np.ndarray:
     return (values * rng.random(size) ** 3).astype(np.int64)
 

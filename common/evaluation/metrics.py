@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from newsjax.common.log.ragged import offsets_of
+from newsjax.common.log.sorting import falling_bits
 
 
 def auc(scores: np.ndarray, labels: np.ndarray) -> float:
@@ -142,10 +143,8 @@ class _Ties(NamedTuple):
 def _rank_clicks(scores: np.ndarray, labels: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, _Ties]:
     """Each click's impression and tie, in order of impression and then of falling score."""
     # Sorting one key, the impression above the score's bits, is many times faster than np.lexsort.
-    bits = (np.float32(0) - scores).view(np.int32)  # 0 - x also gives -0.0 and 0.0 the same bits
-    bits ^= (bits >> 31) | np.int32(-(2**31))  # read as unsigned, these are in the floats' order
     keys = np.repeat(np.arange(len(offsets) - 1, dtype=np.int64) << 32, np.diff(offsets))
-    keys |= bits.view(np.uint32)
+    keys |= falling_bits(scores)
     clicks = np.sort(keys[labels])
     keys.sort()
 

@@ -22,7 +22,7 @@ class Network(NamedTuple):
     level: Any
 
     def of(self, signals: Any) -> Any:
-        """From [signals, candidates] to [candidates]."""
+        """From [..., signals, candidates] to [..., candidates]."""
         return self.linear @ signals + self.output @ (self.hidden.T @ signals + self.bias[:, None]).clip(0) + self.level
 
 
@@ -39,5 +39,6 @@ class Freshness(NamedTuple):
 
     def of(self, signals: np.ndarray) -> np.ndarray:
         """`Network.of` on the host, in blocks that stay in the cache and on one thread."""
-        blocks = np.split(signals, range(_BLOCK, signals.shape[1], _BLOCK), 1)
-        return np.concatenate([self.network.of(block) for block in blocks])
+        width, count = signals.shape
+        blocks = np.pad(signals, ((0, 0), (0, -count % _BLOCK))).reshape(width, -1, _BLOCK).swapaxes(0, 1)
+        return self.network.of(blocks).ravel()[:count]

@@ -17,6 +17,7 @@ from newsjax.common.tabular.table_files import read_table
 from newsjax.common.tabular.tables import Tables
 
 CHUNK = 1_000_000  # candidates
+_READ_ONCE = 2  # chunks: a table no longer than this is kept in memory between the two passes
 # A table's chunks say here which of its rows, counted from 0, each candidate came from.
 ROWS = "_rows"
 _KEYS = ("impression_id", "user_id")
@@ -76,7 +77,7 @@ def _format_of(file: Path) -> ModuleType | None:
 
 
 def _from_table(file: Path, options: ReadOptions, context: Mapping[str, Kind]) -> Iterator[pl.DataFrame]:
-    """Reads twice: first to check every row and learn where each impression ends, then to yield the finished ones."""
+    """Passes twice: first to check every row and learn where each impression ends, then to yield the finished ones."""
     columns = {name.removeprefix("context."): name for name in context}
 
     def blocks() -> Iterator[pl.DataFrame]:
@@ -99,8 +100,10 @@ def _from_table(file: Path, options: ReadOptions, context: Mapping[str, Kind]) -
 
     # Two impressions with one hash only wait for each other: they are grouped by their real keys.
     key = pl.struct(pl.col(_KEYS).cast(pl.String)).hash().alias("_key")
-    ends, origin = [], 1
+    ends, origin, kept, rows = [], 1, [], 0
     for number, block in enumerate(blocks()):
+        rows += len(block)
+        kept = [*kept, block] if rows <= _READ_ONCE * CHUNK else []
         ends.append(block.select(key.unique(), _end=pl.lit(number)))
         if "position" in block.columns:
             origin = min(origin, first_position(block["position"]))
@@ -108,7 +111,7 @@ def _from_table(file: Path, options: ReadOptions, context: Mapping[str, Kind]) -
         return
     last = pl.concat(ends).group_by("_key").max()
     waiting, done = defaultdict(list), 0
-    for number, block in enumerate(blocks()):
+    for number, block in enumerate(kept or blocks()):
         block = block.with_columns(key, pl.int_range(done, done + len(block)).alias(ROWS))
         done += len(block)
         for (end,), part in (

@@ -10,6 +10,7 @@ from newsjax.common.log.compiled import compiled, halved, helper, place_of
 from newsjax.common.log.log import PADDING
 
 NEIGHBOURS = 16
+_BATCH = 64  # readers whose meetings are listed, and then decayed in a loop that vectorises
 Arrays = tuple[np.ndarray, ...]
 
 
@@ -21,11 +22,12 @@ def of_articles(
 
     Where a source has more than `reach` readers, the latest so many stand for all.
     """
-    (start, stop, time, user, rank), (own_start, own_stop, own_time, read) = by_article, by_reader
-    _, horizon, offsets, item = asked
+    (start, stop, time, _, _), (_, horizon, offsets, item) = by_article, asked
     met = np.zeros((len(rates), sources_RK.shape[1], len(item)), np.float32)
     slots = np.full(len(start), -1, np.int32)  # each article's latest place among the candidates
-    places, found = np.empty(2 * NEIGHBOURS + 2, np.int64), 0
+    room = _BATCH * (2 * NEIGHBOURS + 1) + 1
+    found = np.empty(room, np.uint32)
+    ages, decays = np.empty(room, np.float32), np.empty(room, np.float32)
     for request in range(len(horizon)):
         lowest, now = offsets[request], horizon[request]
         for candidate in range(lowest, offsets[request + 1]):
@@ -37,17 +39,15 @@ def of_articles(
             end = place_of(time, start[source], stop[source], now)
             begin = max(start[source], end - reach)
             weight = np.float32((end - start[source]) / max(end - begin, 1))
-            for entry in range(begin, end):
-                first, last = own_start[user[entry]], own_stop[user[entry]]
-                own, found = first + rank[entry], 0
-                for other in range(max(first, own - NEIGHBOURS), min(last, own + NEIGHBOURS + 1)):
-                    places[found] = other  # without a branch, which could not be predicted
-                    found += (slots[read[other]] >= lowest) & (other != own)
-                for other in places[:found]:
-                    if own_time[other] < now:
-                        age, slot = np.float32(now - max(own_time[other], time[entry])), slots[read[other]]
-                        for pace in range(len(rates)):
-                            met[pace, number, slot] += weight * halved(age * rates[pace])
+            for first in range(begin, end, _BATCH):
+                entries = first, min(first + _BATCH, end)
+                count = _beside((found, ages), by_article, by_reader, entries, slots, lowest, now)
+                for pace in range(len(rates)):
+                    rate, sums = rates[pace], met[pace, number]
+                    for place in range(count):
+                        decays[place] = weight * halved(ages[place] * rate)
+                    for place in range(count):
+                        sums[found[place]] += decays[place]
         for candidate in range(lowest, offsets[request + 1]):
             slot = slots[item[candidate]]
             if slot != candidate:  # it is listed twice
@@ -55,6 +55,33 @@ def of_articles(
                     for number in range(sources_RK.shape[1]):
                         met[pace, number, candidate] = met[pace, number, slot]
     return met
+
+
+@helper
+def _beside(
+    out: Arrays,
+    by_article: Arrays,
+    by_reader: Arrays,
+    entries: tuple[int, int],
+    slots: np.ndarray,
+    lowest: int,
+    now: int,
+) -> int:
+    """Lists the candidates that those entries' readers read beside the article, with each meeting's age.
+
+    Indices are unsigned, which spares a check of their sign.
+    """
+    (_, _, time, user, rank), (own_start, own_stop, own_time, read) = by_article, by_reader
+    (found, ages), count = out, 0
+    for entry in range(*entries):
+        first, last = own_start[user[entry]], own_stop[user[entry]]
+        own = first + rank[entry]
+        for other in range(np.uint64(max(first, own - NEIGHBOURS)), np.uint64(min(last, own + NEIGHBOURS + 1))):
+            slot = slots[np.uint32(read[other])]
+            if slot >= lowest and other != np.uint64(own) and own_time[other] < now:
+                found[count], ages[count] = slot, now - max(own_time[other], time[entry])
+                count += 1
+    return count
 
 
 @compiled

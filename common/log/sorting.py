@@ -112,3 +112,17 @@ class _Digits:
             key <<= count
             key |= bits
         return count
+
+
+def falling_bits(scores: np.ndarray) -> np.ndarray:
+    """uint32 that rise as float32 `scores` fall. Joined with another key in an int64, they sort very fast."""
+    bits = (np.float32(0) - scores).view(np.int32)  # 0 - x also gives -0.0 and 0.0 the same bits
+    bits ^= (bits >> 31) | np.int32(-(2**31))
+    return bits.view(np.uint32)
+
+
+def best_first(scores: np.ndarray) -> np.ndarray:
+    """A stable `argsort` of falling float32 scores."""
+    keys = falling_bits(scores).astype(np.int64) << 31 | np.arange(len(scores))
+    keys.sort()
+    return keys & (2**31 - 1)

@@ -16,7 +16,8 @@ from newsjax.common.modeling.model import Model
 from newsjax.common.modeling.scorer import Scorer
 
 _ARTICLES = 256  # encoded at a time on each device
-_WIDTHS = np.array([2, 8, 12, 16, 24, 32, 40, 52, 64, 104, 128])
+_WIDTHS = (2, 8, 12, 16, 24, 32, 40, 52, 64, 104, 128)
+_TOLERATED = 1.6  # times the cost at the best width
 _REQUEST_COST = 16  # in candidates: what it costs to start another row
 _LARGE_BLOCK = 20_480  # candidates a device
 _SMALL_SHAPE = (8, 64)  # for a few requests, such as one reader's
@@ -34,7 +35,7 @@ class NeuralScorer(Scorer):
         self.model, self._features = model, features
         self._offset, self._logged_position = np.float32(logit_offset), logged_position
         self._devices = jax.local_device_count()
-        self._width = 0
+        self._widths: set[int] = set()
         self._lock = threading.RLock()  # the catalogue is filled, and donated, as articles are needed
         reads_texts = features.needs.channels != (features.clock.log.target,)
         self._items = len(features.clock.log.items) if reads_texts else features.clock.log.articles_end
@@ -132,13 +133,14 @@ class NeuralScorer(Scorer):
             yield assemble(self._features, some, owner, slots, logged_position=self._logged_position), real
 
     def _shape(self, lengths: np.ndarray) -> tuple[int, int]:
-        """One of two shapes. The large one's width suits the first many requests that come, and then stays."""
+        """A small shape, or a large one. A width that is already compiled serves unless it wastes too much."""
         height, width = _SMALL_SHAPE
         if (-(-lengths // width)).sum() > 8 * height:
-            if not self._width:
-                costs = (-(-lengths[:, None] // _WIDTHS)).sum(0) * (_WIDTHS + _REQUEST_COST)
-                self._width = int(_WIDTHS[costs.argmin()])
-            height, width = min(_LARGE_BLOCK // self._width, 1024), self._width
+            costs = {one: int((-(-lengths // one)).sum()) * (one + _REQUEST_COST) for one in _WIDTHS}
+            fitting = [one for one in self._widths if costs[one] <= _TOLERATED * min(costs.values())]
+            width = min(fitting or _WIDTHS, key=costs.__getitem__)
+            self._widths.add(width)
+            height = min(_LARGE_BLOCK // width, 1024)
         return height * self._devices, width
 
     def _encode_missing(self, *wanted: np.ndarray) -> None:

@@ -10,6 +10,7 @@ from newsjax.common.log.ledger import SHOWN
 from newsjax.common.log.log import PADDING
 from newsjax.common.log.ragged import offsets_of, padded
 from newsjax.common.log.requests import Requests, from_nobody
+from newsjax.common.log.sorting import best_first
 from newsjax.common.modeling.most_read import MostRead
 from newsjax.common.modeling.scorer import FinalScorer, Scorer
 
@@ -77,7 +78,7 @@ class Candidates:
         if self.prior and len(large):
             asked = from_nobody(times[large], [pools[index] for index in large])
             for index, scores in zip(large, np.split(self.prior.score(asked), asked.offsets[1:-1]), strict=True):
-                order = np.argsort(-scores, kind="stable")
+                order = best_first(scores)
                 pools[index], sizes[index] = pools[index][order], self._length(scores[order])
         self._latest = times.tobytes(), pools, sizes
         return pools, sizes

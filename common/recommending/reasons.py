@@ -88,10 +88,12 @@ class _Trial:
         tried_RH = latest_RH[:, latest_RH.any(0)]
         if not tried_RH.size:
             return
-        whole = self._without(np.full(len(tried_RH), PADDING))
+        whole = self._without(self._requests, np.full(len(tried_RH), PADDING))
         lifts = []
         for read_R in tried_RH.T:
-            loss = whole - self._without(read_R)
+            rows, loss = np.flatnonzero(read_R), np.zeros_like(whole)  # most readers have few reads
+            places, _ = spans(self._requests.offsets[rows], self._requests.offsets[rows + 1])
+            loss[places] = whole[places] - self._without(self._requests.take(rows), read_R[rows])
             lifts.append(loss[self._picked] - np.maximum(loss[self._typical_RT].mean(1), 0)[self._owner])
         read = tried_RH[self._owner, np.argmax(lifts, 0)]
         content = np.maximum(self._lift_of(("category", "text", "taste")), 0)
@@ -102,10 +104,9 @@ class _Trial:
     def _reads_ids_alone(self) -> bool:
         return [name for name in self._features.fields if name.startswith("article.")] == ["article.article_id"]
 
-    def _without(self, read_R: np.ndarray) -> np.ndarray:
+    def _without(self, requests: Requests, read_R: np.ndarray) -> np.ndarray:
         """The scores had each reader never read that article."""
-        requests, log = self._requests, self._features.log
-        past = self._features.clock.past(log.target, requests)
+        past = self._features.clock.past(self._features.log.target, requests)
         index, offsets = spans(past.start, past.stop)
         owner = row_numbers(offsets)
         kept = past.timeline.item[index] != read_R[owner]

@@ -25,3 +25,8 @@ def test_sort_rows_equals_lexsort(seed, monkeypatch):
     assert runs.order.tolist() == np.lexsort(columns[::-1]).tolist()
     keys = list(zip(*(column[runs.order].tolist() for column in columns), strict=True))
     assert runs.starts.tolist() == [place == 0 or key != keys[place - 1] for place, key in enumerate(keys)]
+
+
+def test_best_first_is_a_stable_sort_of_falling_scores():
+    scores = np.random.default_rng(0).choice(np.array([-np.inf, -2.5, -0.0, 0, 1e-30, 3], np.float32), 200)
+    np.testing.assert_array_equal(sorting.best_first(scores), np.argsort(-scores, kind="stable"))

@@ -10,7 +10,7 @@ from newsjax.common.batches.targets import Targets
 from newsjax.common.checks import Positive
 from newsjax.common.features.features import Features
 from newsjax.common.features.schema import Needs
-from newsjax.common.log.ledger import SHOWN
+from newsjax.common.log.log import SHOWN
 from newsjax.common.modeling.most_read import MostRead, reading_channel
 from newsjax.common.modeling.scorer import Estimator, Scorer
 from newsjax.common.recommending.half_life import best_half_life

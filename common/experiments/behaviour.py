@@ -39,7 +39,7 @@ def lists(scorer: FinalScorer, features: Features, readers: Requests) -> tuple[d
         return {}, []
     time = int(np.quantile(readers.time, 0.5, method="higher"))
     audience, pool = Audience(log.users["user_id"][readers.user], time), features.pools.live_articles(time)
-    picks = pl.concat(recommend(scorer, features, audience, LIST_LENGTH, None)) if len(pool) else pl.DataFrame()
+    picks = pl.concat(recommend(scorer, audience, LIST_LENGTH, None)) if len(pool) else pl.DataFrame()
     if picks.is_empty():
         return {}, []
     items = rows_of(picks["article_id"], log.items["article_id"], PADDING)

@@ -1,5 +1,6 @@
 """A log's fields as arrays, and each request's view of them."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from newsjax.common.features.signals.likeness import TASTE_SPACE, TEXT_SPACE
 from newsjax.common.features.signals.signals import Signals
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.log.clock import Clock, Past
+from newsjax.common.log.ledger import Memo
 from newsjax.common.log.lists import Lists
 from newsjax.common.log.log import PADDING, UNKNOWN
 from newsjax.common.log.pools import Pools
@@ -37,6 +39,7 @@ class Features:
         self.log, self.settings = clock.log, settings
         self.pools = Pools(clock, int(settings.live_days * DAY))
         self.window = int(settings.history_days * DAY)
+        self._spaces = Memo(threading.RLock())
         self._numbered = {name: encoding.numbered(field) for name, field in self.fields.items() if name in NUMBERED}
         for name, field in self.fields.items():
             declared = field.vocabulary == name or (name in encoding.scales and name != "article.title_length")
@@ -134,7 +137,7 @@ class Features:
             taste = self.encoding.taste if space == TASTE_SPACE else None
             return TextVectors(self.log, self.settings, self.schema["article.vector"].width, taste)
 
-        vectors = self.clock.ledger.kept((TextVectors, space), build)
+        vectors = self._spaces(space, build)
         vectors.follow(self.clock.ledger.items)
         return vectors
 

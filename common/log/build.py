@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
+from newsjax.common.log.admission import check_keys, check_target, split_by_channel
 from newsjax.common.log.columns import ARTICLE_COLUMNS, ColumnTypes, column, conformed, elements, field_columns
 from newsjax.common.log.events import build_reads, build_timeline
 from newsjax.common.log.fingerprint import fingerprint
@@ -26,8 +27,10 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
     shown = NO_IMPRESSIONS if tables.impressions is None else tables.impressions
     profiles = pl.DataFrame(schema={"user_id": pl.String}) if tables.users is None else tables.users
     context = field_columns(tables.fields, "context")
-    _check_keys(events, shown)
-    by_channel = _by_channel(events, target_channel)
+    check_keys(events, shown)
+    by_channel = split_by_channel(events, target_channel)
+    _require_clicks(by_channel, target_channel)
+    check_target(by_channel, target_channel)
 
     named = [column(events, "article_id"), elements(shown["candidates"]), column(shown, "page")]
     article_columns = {**ARTICLE_COLUMNS, **field_columns(tables.fields, "article")}
@@ -105,20 +108,6 @@ def build_log(tables: Tables, target_channel: str = "news") -> Log:
     return replace(log, fingerprint=fingerprint(log))
 
 
-def _check_keys(events: pl.DataFrame, shown: pl.DataFrame) -> None:
-    blanks = {
-        "events have no timestamp": events["timestamp"].null_count(),
-        "events have no article_id or text": (
-            column(events, "article_id").is_null() & column(events, "text").is_null()
-        ).sum(),
-        "impressions have no user_id": shown["user_id"].null_count(),
-        "impressions have no timestamp": shown["timestamp"].null_count(),
-    }
-    for fault, count in blanks.items():
-        if count:
-            raise UserError(f"{count:,} {fault}. Fill it in or remove those rows.")
-
-
 def _nameless_rows(events: pl.DataFrame, item: np.ndarray, context: ColumnTypes) -> np.ndarray:
     """The rows without a user, in an order that their content decides."""
     marks = dict.fromkeys(("in_impression", "held_out"), pl.Boolean())
@@ -127,30 +116,13 @@ def _nameless_rows(events: pl.DataFrame, item: np.ndarray, context: ColumnTypes)
     return content.sort("item", *details)["index"].to_numpy()
 
 
-def _by_channel(events: pl.DataFrame, target: str) -> dict[str, pl.DataFrame]:
-    """Each channel's rows. The target is among them, and holds articles alone."""
-    channel = column(events, "channel")
-    names = sorted_ids([channel, pl.Series([target] if channel.has_nulls() else [], dtype=pl.String)])
-    parts = dict.fromkeys(names, events)
-    if len(names) > 1:
-        number = rows_of(channel, names, -1)
-        number[number < 0] = names.index_of(target) or 0
-        parts = {name: events.filter(number == index) for index, name in enumerate(names)}
-    if PAGES in parts:
-        raise UserError(f"The channel name `{PAGES}` is kept for the pages that impressions were shown on. Rename it.")
-    article = column(parts.get(target, events.clear()), "article_id")
-    if not article.count():
+def _require_clicks(by_channel: dict[str, pl.DataFrame], target: str) -> None:
+    if target not in by_channel or not column(by_channel[target], "article_id").count():
         raise UserError(
-            f"The target channel `{target}` has no events on articles. Channels found: {', '.join(names) or 'none'}. "
-            "Set data.target_channel to the one whose clicks are to be predicted, or data.columns.channel=none if "
-            "every event is a click."
+            f"The target channel `{target}` has no events on articles. Channels found: "
+            f"{', '.join(by_channel) or 'none'}. Set data.target_channel to the one whose clicks are to be predicted, "
+            "or data.columns.channel=none if every event is a click."
         )
-    if article.has_nulls():
-        raise UserError(
-            f"{article.null_count():,} events of the target channel `{target}` have a text and no article_id. "
-            "Give them a channel of their own, such as `search`, in the column `channel`."
-        )
-    return parts
 
 
 def _table(

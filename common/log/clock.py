@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from newsjax.common.log.ledger import SHOWN, Ledger
+from newsjax.common.log.ledger import Ledger
 from newsjax.common.log.lists import Lists
-from newsjax.common.log.log import NOBODY, PAGELESS, PAGES, Log, Timeline
+from newsjax.common.log.log import NOBODY, PAGELESS, PAGES, SHOWN, Log, Timeline
 from newsjax.common.log.ragged import bisect, reversed_ends, row_numbers, spans
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import DAY, NEVER, Split, is_timed

@@ -22,8 +22,12 @@ def compiled(function: Function) -> Function:
     """For a loop that Python calls. It may write only to an argument named `out`, and nothing checks its indices."""
     users_own = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(Path(users_own or Path(__file__).with_name("__pycache__"), _CACHE))
-    loop = numba.njit(function, cache=True, **_OPTIONS)
-    numba.config.CACHE_DIR = users_own
+    try:
+        loop = numba.njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:  # neither the package's folder nor the home can be written to, as in many containers
+        loop = numba.njit(function, **_OPTIONS)
+    finally:
+        numba.config.CACHE_DIR = users_own
     names = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)

@@ -12,12 +12,11 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.log.lists import Entries, Lists, grown, joined, taken
-from newsjax.common.log.log import Impressions, Log
+from newsjax.common.log.log import SHOWN, Impressions, Log
 from newsjax.common.log.ragged import row_numbers
 from newsjax.common.log.sorting import sort_rows
 from newsjax.common.log.splits import is_timed
 
-SHOWN = "(shown)"  # stands for a channel where the candidates of logged impressions are meant
 Kept = TypeVar("Kept")
 
 

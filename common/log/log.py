@@ -16,6 +16,8 @@ RESERVED = 2
 NOBODY = 0
 # The channel made of `Impressions.page`. Unlabelled files hold it too, so frozen feedback does not hide it.
 PAGES = "shown_on"
+# Stands for a channel where the candidates of logged impressions are meant.
+SHOWN = "(shown)"
 # The page of a request from a file without that column. It sees no page at all, not even those of earlier impressions.
 PAGELESS = -1
 

@@ -10,7 +10,7 @@ from newsjax.common.log.compiled import compiled, halved, helper, place_of
 from newsjax.common.log.log import PADDING
 
 NEIGHBOURS = 16
-_BATCH = 64  # readers whose meetings are listed, and then decayed in a loop that vectorises
+_BATCH = 16  # readers whose meetings are listed, and then decayed in a loop that vectorises
 Arrays = tuple[np.ndarray, ...]
 
 

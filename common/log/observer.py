@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
+from newsjax.common.log.admission import check_keys, check_target, split_by_channel
 from newsjax.common.log.columns import column, conformed, elements
 from newsjax.common.log.ids import rows_of, sorted_ids
 from newsjax.common.log.impressions import NO_IMPRESSIONS, build_impressions
 from newsjax.common.log.ledger import Ledger
-from newsjax.common.log.lists import taken
+from newsjax.common.log.lists import Entries, taken
 from newsjax.common.log.log import NOBODY, PADDING, PAGES
 from newsjax.common.tabular.tables import Tables
 
@@ -15,36 +16,48 @@ from newsjax.common.tabular.tables import Tables
 def observe(ledger: Ledger, tables: Tables) -> None:
     """The ledger then holds what it would after a fresh read of the longer log, though under other row numbers.
 
-    Events may be late or known already. Impressions may be late, but each must come once.
+    Events may be late or known already. Impressions may be late, but each must come once. If a row is refused, the
+    ledger stays as it was.
     """
     events, shown = tables.events, NO_IMPRESSIONS if tables.impressions is None else tables.impressions
-    is_text = column(events, "article_id").is_null()
-    texts, nameless = column(events, "text").filter(is_text), events["user_id"].is_null().to_numpy()
+    check_keys(events, shown)
+    by_channel = split_by_channel(events, ledger.log.target)
+    check_target(by_channel, ledger.log.target)
+
     named = [tables.articles["article_id"], column(events, "article_id"), elements(shown["candidates"])]
     items = _with_new(ledger.items, "article_id", ledger.items["article_id"], [*named, column(shown, "page")])
-    items = _described(items, tables.articles)
-    if len(texts):
+    items = _described(items, tables.articles.drop_nulls("article_id"))
+    if len(texts := column(events, "text").filter(column(events, "article_id").is_null())):
         items = _with_new(items, "title", _texts(items), [texts])
-    new_users = _unknown(ledger.user_ids, [events["user_id"], shown["user_id"]])
-    user_ids = pl.concat([ledger.user_ids, new_users, new_users.clear(int(nameless.sum()))])
+    user_ids, nameless = ledger.user_ids, events["user_id"].null_count()
+    new_users = _unknown(user_ids, [events["user_id"], shown["user_id"]])
+    if len(new_users) or nameless:
+        user_ids = pl.concat([user_ids, new_users, new_users.clear(nameless)], rechunk=True)
 
-    user = rows_of(events["user_id"], user_ids, NOBODY)
-    user[nameless] = np.arange(len(user_ids) - nameless.sum(), len(user_ids))  # each is a reader of its own
-    item = rows_of(column(events, "article_id"), items["article_id"], PADDING)
-    if len(texts):
-        item[is_text.to_numpy()] = rows_of(texts, _texts(items), PADDING)
-    seconds = column(events, "read_seconds", pl.Float32()).cast(pl.Float32).fill_nan(None).fill_null(0).to_numpy()
-    entries = {"key": user, "time": events["timestamp"].cast(pl.Int64).to_numpy(), "item": item, "seconds": seconds}
+    entries, first_nameless = {}, len(user_ids) - nameless
+    for name, rows in by_channel.items():
+        entries[name] = _entries(rows, items, user_ids, first_nameless)
+        first_nameless += rows["user_id"].null_count()
     impressions = build_impressions(shown, user_ids, items["article_id"], {}) if len(shown) else None
 
     ledger.name(items, user_ids)
-    channel = column(events, "channel").cast(pl.String).fill_null(ledger.log.target)
-    for name in channel.unique().sort():
-        ledger.observe(name, taken(entries, (channel == name).to_numpy()))
+    for name, some in entries.items():
+        ledger.observe(name, some)
     if impressions:
         ledger.observe_impressions(impressions)
         pages = {"key": impressions.user, "time": impressions.time, "item": impressions.page}
         ledger.observe(PAGES, taken(pages, impressions.page != PADDING))
+
+
+def _entries(events: pl.DataFrame, items: pl.DataFrame, user_ids: pl.Series, first_nameless: int) -> Entries:
+    """An event without a user gets a reader of its own."""
+    user = rows_of(events["user_id"], user_ids, NOBODY)
+    user[user == NOBODY] = first_nameless + np.arange(events["user_id"].null_count())
+    item = rows_of(column(events, "article_id"), items["article_id"], PADDING)
+    if (is_text := item == PADDING).any():
+        item[is_text] = rows_of(column(events, "text").filter(is_text), _texts(items), PADDING)
+    seconds = column(events, "read_seconds", pl.Float32()).cast(pl.Float32).fill_nan(None).fill_null(0).to_numpy()
+    return {"key": user, "time": events["timestamp"].cast(pl.Int64).to_numpy(), "item": item, "seconds": seconds}
 
 
 def _unknown(known: pl.Series, named: list[pl.Series]) -> pl.Series:

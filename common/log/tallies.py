@@ -11,8 +11,9 @@ import numpy as np
 
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.compiled import compiled, halved, place_of
-from newsjax.common.log.ledger import SHOWN, Ledger
+from newsjax.common.log.ledger import Ledger
 from newsjax.common.log.lists import Entries, Lists, grown
+from newsjax.common.log.log import SHOWN
 from newsjax.common.log.ragged import bisect
 
 Weigh = Callable[[Entries], Sequence[np.ndarray]]  # from `Ledger.impressions` to some weights for each

@@ -10,7 +10,7 @@ import numpy as np
 from newsjax.common.batches.batch import Batch, Fields, assemble
 from newsjax.common.features.features import Features
 from newsjax.common.log.ragged import row_numbers, spans
-from newsjax.common.log.requests import Requests
+from newsjax.common.log.requests import Requests, concatenate
 from newsjax.common.modeling import devices
 from newsjax.common.modeling.model import Model
 from newsjax.common.modeling.scorer import Scorer
@@ -123,8 +123,9 @@ class NeuralScorer(Scorer):
             rows = np.arange(start, start + height)
             owner = owners.take(rows, mode="clip")
             if owner[-1] >= held[1]:
+                new = self._features.with_signals(requests.part(max(owner[0], held[1]), owner[-1] + 1), freshness=False)
+                some = concatenate([some.part(len(some) - 1, len(some)), new]) if owner[0] < held[1] else new
                 held = owner[0], owner[-1] + 1
-                some = self._features.with_signals(requests.part(*held), freshness=False)
             owner = owner - held[0]
             first = some.offsets[owner] + piece.take(rows, mode="clip") * width
             slots = first[:, None] + np.arange(width)
@@ -137,7 +138,7 @@ class NeuralScorer(Scorer):
         height, width = _SMALL_SHAPE
         if (-(-lengths // width)).sum() > 8 * height:
             costs = {one: int((-(-lengths // one)).sum()) * (one + _REQUEST_COST) for one in _WIDTHS}
-            fitting = [one for one in self._widths if costs[one] <= _TOLERATED * min(costs.values())]
+            fitting = [one for one in _WIDTHS if one in self._widths and costs[one] <= _TOLERATED * min(costs.values())]
             width = min(fitting or _WIDTHS, key=costs.__getitem__)
             self._widths.add(width)
             height = min(_LARGE_BLOCK // width, 1024)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from newsjax.common.features.features import Features
-from newsjax.common.log.ledger import SHOWN
-from newsjax.common.log.log import PADDING
+from newsjax.common.log.log import PADDING, SHOWN
 from newsjax.common.log.ragged import offsets_of, padded
 from newsjax.common.log.requests import Requests, from_nobody
 from newsjax.common.log.sorting import best_first

@@ -5,8 +5,7 @@ import polars as pl
 
 from newsjax.common.features.tokens import words
 from newsjax.common.log.clock import Clock
-from newsjax.common.log.ledger import SHOWN
-from newsjax.common.log.log import PAGES, Log
+from newsjax.common.log.log import PAGES, SHOWN, Log
 from newsjax.common.log.splits import DAY, HOUR, MINUTE
 from newsjax.common.log.tallies import count_events
 from newsjax.common.tabular.times import format_time

@@ -22,12 +22,11 @@ from newsjax.common.tabular.times import format_time
 _RETRIEVED = 300
 
 
-def recommend(
-    scorer: FinalScorer, features: Features, audience: Audience, k: int, retriever: Shortlister | None
-) -> Iterator[pl.DataFrame]:
+def recommend(scorer: FinalScorer, audience: Audience, k: int, retriever: Shortlister | None) -> Iterator[pl.DataFrame]:
     """Chunks of user_id, rank, article_id, title, score and reason."""
     if k < 1:
         raise UserError(f"--k is {k}, but must be at least 1.")
+    features = scorer.features
     log, pool = features.log, features.pools.live_articles(audience.time)
     if not len(pool):
         first, end = map(format_time, features.clock.span)

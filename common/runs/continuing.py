@@ -6,6 +6,7 @@ from ml_collections import ConfigDict
 
 from newsjax.common.errors import LOG, UserError
 from newsjax.common.features.schema import Schema
+from newsjax.common.features.signals.catalogue import bounded
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
 from newsjax.common.log.splits import Split, Unseen
@@ -52,7 +53,7 @@ def inherited_schema(source: Run, log: Log, data: FeatureSettings) -> Schema:
             "train once without --init_from.",
             *(source.workdir.path, ", ".join(new)),
         )
-    return replace(schema, history=data.history)
+    return replace(schema, history=data.history, signals=tuple(map(bounded, schema.signals)))
 
 
 def unseen_by(source: Run, log: Log) -> Unseen:

@@ -222,7 +222,7 @@ class Run:
         if retriever and os.path.realpath(retriever.data) != os.path.realpath(self.data):
             raise UserError(f"The retriever reads another log than the ranker. Open it with data={self.data!r}.")
         check_context(audience.context, [run.features for run in (self, retriever) if run])
-        return recommend(self.scorer, self.features, audience, k, first_stage)
+        return recommend(self.scorer, audience, k, first_stage)
 
     def _load(self, scorer: FinalScorer) -> FinalScorer:
         if isinstance(scorer.model, NeuralScorer):

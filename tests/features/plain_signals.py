@@ -6,9 +6,9 @@ from functools import cache
 
 import numpy as np
 
-from newsjax.common.log.ledger import SHOWN
-from newsjax.common.log.log import PAGES
+from newsjax.common.log.log import PAGES, SHOWN
 from newsjax.common.log.splits import DAY, HOUR, MINUTE
+from newsjax.common.tabular.tables import UNTIMED_END
 
 NEAR = 16
 
@@ -27,6 +27,10 @@ def halved(age, half_life):
 
 def mean(values):
     return sum(values) / max(len(values), 1)
+
+
+def timed(events):
+    return [event for event in events if event[0] > UNTIMED_END]
 
 
 class Plain:
@@ -63,11 +67,12 @@ class Plain:
         return self.time // self.period * self.period if frozen else self.time
 
     def known(self, channel):
-        return [event for event in self.all[channel] if event[0] < self.horizon(channel)]
+        return [event for event in self.all[channel] if UNTIMED_END < event[0] < self.horizon(channel)]
 
     def own(self, channel):
-        """(time, item), newest first."""
-        return sorted(((when, item) for when, user, item in self.known(channel) if user == self.user), reverse=True)
+        """(time, item), newest first, with untimed ones last."""
+        events = [(when, item) for when, user, item in self.all[channel] if user == self.user]
+        return sorted((event for event in events if event[0] < self.horizon(channel)), reverse=True)
 
     def ages(self, article, channel):
         return [self.horizon(channel) - when for when, _, item in self.known(channel) if item == article]
@@ -99,7 +104,7 @@ class Plain:
         for channel, events in self.all.items():
             late = self.period and channel not in (PAGES, SHOWN)
             for when, _, item in events:
-                if item == article:
+                if item == article and when > UNTIMED_END:
                     times.append((when // self.period + 1) * self.period if late else when + 1)
         return min(times)
 
@@ -117,16 +122,16 @@ class Plain:
         return self.sighted(item) > self.time
 
     def habit_fresh(self, _, channel, which):
-        each = [recency(max(when - self.sighted(item), 0)) for when, item in self.own(channel)[:16]]
+        each = [recency(max(when - self.sighted(item), 0)) for when, item in timed(self.own(channel)[:16])]
         return mean(each[:1] if which == "latest" else each)
 
     def habit_near(self, item, channel, which):
-        gaps = [self.sighted(item) - self.sighted(read) for _, read in self.own(channel)[:16]]
+        gaps = [self.sighted(item) - self.sighted(read) for _, read in timed(self.own(channel)[:16])]
         each = [0] if self.age_unseen(item) or not gaps else [recency(abs(gap)) for gap in gaps]
         return {"latest": each[0], "three": max(each[:3]), "mean": sum(each) / 16}[which]
 
     def habit_after(self, item, channel):
-        side = sum(np.sign(self.sighted(item) - self.sighted(read)) for _, read in self.own(channel)[:1])
+        side = sum(np.sign(self.sighted(item) - self.sighted(read)) for _, read in timed(self.own(channel)[:1]))
         return side * self.habit_near(item, channel, "latest")
 
     def request_size(self, _):
@@ -150,7 +155,8 @@ class Plain:
         return self.request_same_kind(item, half_life, same=False)
 
     def own_ages(self, article, channel):
-        return [self.horizon(channel) - when for when, item in self.limited(self.own(channel)) if item == article]
+        events = timed(self.limited(self.own(channel)))
+        return [self.horizon(channel) - when for when, item in events if item == article]
 
     def reader_count(self, item, channel, half_life):
         return 2 * amount(sum(halved(age, half_life) for age in self.own_ages(item, channel)))

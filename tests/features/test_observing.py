@@ -4,11 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 
+from newsjax.common.errors import UserError
+from newsjax.common.features.offer import schema_of
+from newsjax.common.features.signals.signals import Signals
 from newsjax.common.log.ids import rows_of
 from newsjax.common.log.observer import observe
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import DAY
-from newsjax.common.stages import SIGNALS
+from newsjax.common.stages import SIGNALS, FeatureSettings
 from newsjax.common.tabular.tables import Tables
 from tests.features.traffic import ARTICLES, CATALOGUE, IDS, NOW, READERS, USERS, clock_on, signals_on, traffic
 from tests.logs import START
@@ -71,3 +74,52 @@ def test_observing_leaves_the_log_and_the_past_as_they_were():
     )
     np.testing.assert_array_equal(signals.of(everything(clock, NOW)), expected)
     np.testing.assert_array_equal(clock.log.clicks.time, times)
+
+
+def test_anonymous_readers_texts_reading_times_and_a_new_channel_are_observed():
+    events, shown = traffic(4)
+    row = pl.int_range(pl.len())
+    is_text = (row % 3 == 0) & (pl.col("channel") == "like")
+    events = events.with_columns(
+        pl.when(row % 7 > 0).then("user_id"),
+        pl.when(~is_text).then("article_id"),
+        text=pl.when(is_text).then("query " + (row % 5).cast(pl.String)),
+        read_seconds=row.cast(pl.Float32),
+        timestamp=pl.col("timestamp") + row,  # anonymous readers have no id to settle a tie
+    )
+    first = (row < 100) & (pl.col("channel") == "news")
+    clock, fresh = clock_on(events.filter(first), None), clock_on(events, shown)
+    expected = signals_on(fresh, GROUPS)
+    signals = Signals(clock, schema_of(fresh.log, FeatureSettings()), expected.names, None)
+    signals.of(everything(clock, NOW))
+    observe(clock.ledger, Tables("tables", CATALOGUE.clear(), events.filter(~first), impressions=shown))
+    np.testing.assert_allclose(signals.of(everything(clock, NOW)), expected.of(everything(fresh, NOW)), atol=1e-3)
+
+    def entries(ledger, channel):
+        rows = pl.DataFrame(ledger.by_reader(channel).entries())
+        names = ledger.items.select("article_id", "title")[rows["item"]]
+        return rows.with_columns(*names, key=ledger.user_ids.gather(rows["key"])).drop("item").sort("time")
+
+    assert sorted(clock.ledger.channels) == sorted(fresh.ledger.channels)
+    for channel in ("news", "like"):
+        assert entries(clock.ledger, channel).equals(entries(fresh.ledger, channel))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"timestamp": pl.lit(None, pl.Int64)}, "no timestamp"),
+        ({"article_id": pl.lit(None, pl.String)}, "no article_id or text"),
+        ({"article_id": pl.lit(None, pl.String), "text": pl.lit("rain"), "channel": pl.lit("news")}, "have a text"),
+        ({"channel": pl.lit("(shown)")}, "is kept for"),
+    ],
+)
+def test_a_refused_row_leaves_the_ledger_as_it_was(change, message):
+    events, shown = traffic(5)
+    clock = clock_on(events, shown)
+    signals = signals_on(clock, GROUPS)
+    expected = signals.of(everything(clock, NOW))
+    rows = pl.concat([traffic(6)[0].head(30), events.head(1).with_columns(**change)], how="diagonal")
+    with pytest.raises(UserError, match=message):
+        observe(clock.ledger, Tables("tables", CATALOGUE.clear(), rows))
+    np.testing.assert_array_equal(signals.of(everything(clock, NOW)), expected)

@@ -13,11 +13,12 @@ from newsjax.common.features.signals.catalogue import GROUPS
 from newsjax.common.log.log import NOBODY, PAGELESS
 from newsjax.common.log.splits import DAY, HOUR
 from newsjax.common.stages import SIGNALS, FeatureSettings
+from newsjax.common.tabular.tables import UNTIMED
 from tests.features.plain_signals import Plain
 from tests.features.traffic import ARTICLES, NOW, USERS, VECTORS, clock_on, everything, signals_on, traffic
 from tests.logs import START
 
-REACH = 12
+REACH = 18  # more than one batch of a walk
 
 
 def signals_of(events, shown, period=0, groups=None):
@@ -28,7 +29,9 @@ def signals_of(events, shown, period=0, groups=None):
 def test_every_signal_equals_its_plain_loop(period, time, monkeypatch):
     for module, name in ((reader, "_EVENTS"), (co_reading, "_READERS_OF_A_READ"), (co_reading, "_READS_OF_THE_READER")):
         monkeypatch.setattr(module, name, REACH)
-    clock = clock_on(*traffic(7), period)
+    events, shown = traffic(7)
+    untimed = pl.when(pl.int_range(pl.len()) < 60).then(UNTIMED + pl.int_range(pl.len())).otherwise("timestamp")
+    clock = clock_on(events.with_columns(timestamp=untimed), shown, period)
     built, asked = signals_on(clock), everything(time).take(np.arange(4))
     item = np.concatenate([asked.item[:ARTICLES], np.array([9, 20, 9], np.int32), asked.item[5:25]])  # one is twice
     asked = replace(asked, user=np.array([1, 2, 3, NOBODY], np.int32))

@@ -71,3 +71,12 @@ def test_a_new_run_can_start_from_it_but_not_test_on_what_it_saw(released):
     config.data.test_start = "2025-03-10"
     with pytest.raises(UserError, match="have seen"):
         newsjax.train(config, "leaky", workdir)
+
+
+@pytest.mark.parametrize("released", ["fusion"], indirect=True)
+def test_a_run_that_starts_from_it_reads_the_same_signals_from_bounded_walks(released):
+    workdir, recorded = released
+    newsjax.train(newsjax.load_config(recorded["config"], recorded["settings"]), "next", workdir)
+    before, after = newsjax.open_run(workdir).record.schema.signals, json.loads(Path("next/run.json").read_text())
+    assert "relative(whole_co_reading.busy(news,mean))" in before
+    assert after["signals"] == [name.replace("whole_", "") for name in before]

@@ -1,5 +1,6 @@
 """Every signal that a log offers, by name. It depends on the trained schema alone, so another log cannot change it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -46,6 +47,11 @@ def name_of(signal: str, subject: str, variant: str) -> str:
 
 def relative(name: str) -> str:
     return f"relative({name})"
+
+
+def bounded(name: str) -> str:
+    """The signal that says the same from a bounded walk."""
+    return re.sub(r"^(relative\()?whole_", r"\1", name)
 
 
 def _columns(group: Group, schema: Schema) -> Iterator[tuple[str, Column]]:

@@ -8,8 +8,7 @@ import numpy as np
 
 from newsjax.common.features.schema import Schema
 from newsjax.common.features.signals.block import Block
-from newsjax.common.log.ledger import SHOWN
-from newsjax.common.log.log import PAGES
+from newsjax.common.log.log import PAGES, SHOWN
 
 Formula = Callable[[Block, str], np.ndarray]  # of a subject: [candidates], or [variants, candidates]
 

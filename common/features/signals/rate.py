@@ -6,9 +6,8 @@ from newsjax.common.features.signals.block import Block
 from newsjax.common.features.signals.group import Group, article_channels
 from newsjax.common.features.signals.scales import periods
 from newsjax.common.features.signals.trend import HALF_LIVES, events
-from newsjax.common.log.ledger import SHOWN
 from newsjax.common.log.lists import Entries
-from newsjax.common.log.log import PAGES
+from newsjax.common.log.log import PAGES, SHOWN
 from newsjax.common.log.tallies import exposure_tally
 
 GROUP = Group("rate", lambda schema: article_channels(schema) if schema.exposures else [])

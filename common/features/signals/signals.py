@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from newsjax.common.errors import UserError
+from newsjax.common.errors import LOG, UserError
 from newsjax.common.features.schema import Schema
 from newsjax.common.features.signals.block import Block
 from newsjax.common.features.signals.catalogue import Column, catalogue
@@ -18,6 +18,7 @@ from newsjax.common.log.log import PAGES
 from newsjax.common.log.requests import Requests
 
 _AT_ONCE = 8_000  # candidates, which keeps the working arrays in a CPU's cache
+_SLOW_WHEN_WHOLE = 200_000  # clicks
 _THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "signals")
 
 
@@ -32,6 +33,10 @@ class Signals:
             raise UserError(f"The run reads the signal `{strangers[0]}`, which this newsjax lacks. Upgrade newsjax.")
         self._clock, self._schema, self._vectors = clock, schema, vectors
         self.names, self._columns = tuple(names), [offered[name] for name in names]
+        if any(one.whole for one in self._columns) and len(clock.log.clicks.item) > _SLOW_WHEN_WHOLE:
+            LOG.warning(
+                "This run's signals walk the whole log, which is slow. Train anew, with --init_from or without."
+            )
         # A formula is called once, and its variants fill the rows of a table, from which the columns are laid out.
         self._calls: dict[Column, list[int]] = defaultdict(list)
         for column in dict.fromkeys(one._replace(relative=False) for one in self._columns):

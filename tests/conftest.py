@@ -12,6 +12,11 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # tests share a
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
 
 
+def pytest_make_parametrize_id(val):
+    """Compressed bytes hold the time of day, and parallel workers must agree on every test's name."""
+    return "bytes" if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     os.environ["NEWSJAX_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from etils import epath
 
+from newsjax.common.batches.examples import training_examples
 from newsjax.common.batches.targets import Targets
 from newsjax.common.checks import FRACTION, Positive, Size, whole
 from newsjax.common.errors import LOG, UserError
@@ -14,7 +15,7 @@ from newsjax.common.features.features import Features
 from newsjax.common.features.schema import Needs
 from newsjax.common.log.log import PADDING, RESERVED, UNKNOWN
 from newsjax.common.log.requests import Requests, concatenate
-from newsjax.common.log.splits import NEVER, TRAIN, VALID
+from newsjax.common.log.splits import NEVER, VALID
 from newsjax.common.modeling.fields import ID_FIELDS, NOT_DFM_FIELDS
 from newsjax.common.modeling.scorer import Estimator, Scorer
 from newsjax.common.recommending.candidates import Candidates
@@ -22,7 +23,6 @@ from newsjax.common.recommending.pool_test import pool_requests
 
 _SIGNALS = "candidate.signals"
 _AT_ONCE = 20_000  # candidates
-_SHARING = 64  # clicks that draw their negatives with the same random numbers
 _LONGEST = 10_000  # candidates in a query, for LightGBM's ranking objective
 
 
@@ -56,7 +56,7 @@ class GBDT(Estimator):
 
     def fit(self, targets: Targets, folder: epath.Path, seed: int) -> int:
         lightgbm, features = _lightgbm(), targets.features
-        training = self._training_requests(targets, np.random.default_rng(seed))
+        training = training_examples(targets, self.requests, np.random.default_rng(seed))
         groups = np.diff(np.union1d(training.offsets, np.arange(0, training.offsets[-1], _LONGEST)))
         table, categorical = columns_of(features, training)
         samples = lightgbm.Dataset(
@@ -79,19 +79,6 @@ class GBDT(Estimator):
         stopping = _stopping(targets, samples) if targets.split.valid_start < NEVER else {}
         (folder / "trees.txt").write_text(lightgbm.train(settings, samples, self.trees, **stopping).model_to_string())
         return len(table)
-
-    def _training_requests(self, targets: Targets, rng: np.random.Generator) -> Requests:
-        hard = targets.training_negatives == "hard"
-        rows = targets.read_rows(TRAIN, "hard") if hard else targets.evaluation_rows(TRAIN)
-        if not len(rows):
-            raise targets.empty_part(TRAIN)
-        rows = np.sort(rng.permutation(rows)[: self.requests])
-        if targets.evaluation_negatives == "logged" and not hard:
-            return targets.training_impressions(rows)
-        if not hard:
-            return concatenate(list(targets.evaluation_requests(rows)))
-        count, chunks = targets.evaluation.negatives_per_click, np.split(rows, range(_SHARING, len(rows), _SHARING))
-        return concatenate([targets.hard_reads(chunk, count, rng) for chunk in chunks])
 
     def load(self, features: Features, folder: epath.Path) -> Scorer:
         return _Trees(_lightgbm().Booster(model_str=(folder / "trees.txt").read_text()), features)

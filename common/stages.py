@@ -7,7 +7,10 @@ from ml_collections import ConfigDict
 
 from newsjax.common.checks import Amount, Count, Positive, Share, Size, Sizes, check_fields, each, one_of
 
-SIGNALS = ("trend", "rate", "age", "habit", "request", "reader", "co_reading", "category", "text", "taste", "relative")
+SIGNALS = (
+    *("trend", "rate", "age", "habit", "request", "reader", "co_reading", "follow", "context"),
+    *("category", "text", "taste", "relative", "rank"),
+)
 POOL_METRICS = ("pool_hr@10", "pool_ndcg@10")
 
 
@@ -51,6 +54,7 @@ class FeatureSettings(Stage):
     text_model: str = ""
     text_vectors: str = ""
     signals: Annotated[tuple[str, ...], each(one_of(*SIGNALS))] = SIGNALS  # for the models that read them
+    scale_signals: bool = False
 
 
 @dataclass(frozen=True)

@@ -15,16 +15,16 @@ def get_config() -> ConfigDict:
         l2=0.0,
         embedding_l2=1e-4,
         dim=32,
-        attention=True,
-        sequence=9,
+        attention=False,
+        sequence=0,
         match=True,
         hidden=(128, 128),
-        ramps=4,
+        ramps=0,
         dropout=0.1,
         content=0.2,
         pointwise=0.5,
     )
-    config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0)
+    config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0, scale_signals=True)
     config.train.update(learning_rate=2e-3, prior=0.5, average=200, patience=5)
     config.data.update(negatives_per_click=15, hard_draws=2)
     return config

@@ -113,7 +113,7 @@ class Fusion(LatentModel):
         if profile:
             channels["profile"] = self.profile_tower(profile)[:, None], jnp.ones(len(reads_B), bool)
 
-        shape = batch.candidates.shape
+        shape = batch.candidates.shape if self.attention else (len(reads_B), 1)
 
         def flat(x: jax.Array) -> jax.Array:
             return jnp.broadcast_to(x, (*shape, x.shape[-1])).reshape(-1, x.shape[-1])

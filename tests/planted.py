@@ -6,6 +6,7 @@ import polars as pl
 START = 1_740_000_000  # seconds
 HOUR = 3600
 TOPICS = ("football", "cooking", "science", "travel")
+REGIONS = ("north", "south")
 
 
 def _write(folder, articles, events):
@@ -51,3 +52,17 @@ def clicks(folder):
         read[reader, n := rng.choice(count, p=chance / chance.sum())] = True
         events.append({"user_id": f"u{reader}", "article_id": f"a{n}", "timestamp": time})
     return _write(folder, articles, events)
+
+
+def local_news(folder):
+    """Clicks alone, each from a random region. Only who has read an article tells which region it is for."""
+    rng, count = np.random.default_rng(0), 240
+    published, region = START + np.arange(count) * HOUR // 2, rng.integers(2, size=count)
+    articles = [{"article_id": f"a{n}", "title": "news", "published_at": time} for n, time in enumerate(published)]
+    events = []
+    for number, time in enumerate(np.sort(rng.choice(np.arange(START + 6 * HOUR, published[-1]), 6000, replace=False))):
+        own, hours = rng.integers(2), (time - published) / HOUR
+        chance = (hours > 0) * np.exp(-np.abs(hours) / 5) * np.where(region == own, 30, 1)
+        article = f"a{rng.choice(count, p=chance / chance.sum())}"
+        events.append({"user_id": f"u{number}", "article_id": article, "timestamp": time, "region": REGIONS[own]})
+    return _write(folder, articles, events), {f"a{n}": REGIONS[one] for n, one in enumerate(region)}

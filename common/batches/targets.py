@@ -10,6 +10,7 @@ from newsjax.common.batches.negatives import sampled_negatives
 from newsjax.common.batches.protocol import judged_on_pool, negatives_source, training_source
 from newsjax.common.errors import UserError
 from newsjax.common.features.features import Arrays, Features
+from newsjax.common.log.lists import taken
 from newsjax.common.log.log import PADDING, PAGELESS, PAGES
 from newsjax.common.log.pools import HistoryPool, Pool
 from newsjax.common.log.ragged import offsets_of, spans
@@ -60,11 +61,10 @@ class Targets:
         shown = self.log.impressions
         index, offsets = spans(shown.offsets[rows], shown.offsets[rows + 1])
         columns = {"label": shown.clicked, "position": shown.position, "truth": shown.truth}
-        context = {name: values[rows] for name, values in self._impression_context.items()}
+        context = taken(self._impression_context, rows)
         columns = {name: values[index] for name, values in columns.items() if len(values)}
-        return Requests(
-            shown.user[rows], shown.time[rows], shown.page[rows], context, offsets, shown.item[index], columns
-        )
+        asking = shown.user[rows], shown.time[rows], shown.page[rows], context
+        return Requests(*asking, offsets, shown.item[index], columns, marks=taken(self._impression_marks, rows))
 
     def training_impressions(self, rows: np.ndarray) -> Requests:
         """A share of them is pageless, so that the model also learns to rank a file that has no pages."""
@@ -103,8 +103,9 @@ class Targets:
     def asking(self, rows: np.ndarray) -> Requests:
         """The moment of each read, as a request without candidates."""
         user, time = self._reader_of(rows), self.log.clicks.time[rows]
-        context = {name: values[rows] for name, values in self._read_context.items()}
-        return Requests(user, time, np.zeros_like(user), context, np.zeros(len(rows) + 1, np.int64), user[:0])
+        context, marks = taken(self._read_context, rows), taken(self._read_marks, rows)
+        offsets = np.zeros(len(rows) + 1, np.int64)
+        return Requests(user, time, np.zeros_like(user), context, offsets, user[:0], marks=marks)
 
     def pool_rows(self, part: int | None, since: int | None = None, until: int | None = None) -> np.ndarray:
         """A fixed sample of timed first reads, in order of time, to be looked for in the whole live pool."""
@@ -204,6 +205,14 @@ class Targets:
     @cached_property
     def _impression_context(self) -> Arrays:
         return self.features.encode("context", self.log.impressions.context)
+
+    @cached_property
+    def _read_marks(self) -> Arrays:
+        return self.features.marks(self.log.reads.context)
+
+    @cached_property
+    def _impression_marks(self) -> Arrays:
+        return self.features.marks(self.log.impressions.context)
 
 
 def _within(time: np.ndarray, since: int | None, until: int | None) -> np.ndarray:

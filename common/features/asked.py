@@ -25,5 +25,5 @@ def requests_of(table: pl.DataFrame, features: Features) -> Requests:
     page = np.where(table["page"].is_null(), PADDING, items(table["page"])) if "page" in table else np.zeros_like(user)
     columns = {"position": flat("position").fill_null(-1).to_numpy()} if "position" in table else {}
     offsets = offsets_of(table["candidates"].list.len().to_numpy())
-    context = features.encode("context", table)
-    return Requests(user, table["timestamp"].to_numpy(), page, context, offsets, items(flat("candidates")), columns)
+    context, time = features.encode("context", table), table["timestamp"].to_numpy()
+    return Requests(user, time, page, context, offsets, items(flat("candidates")), columns, marks=features.marks(table))

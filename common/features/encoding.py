@@ -35,6 +35,7 @@ class Encoding:
     scales: Mapping[str, tuple[float, float]]  # mean and standard deviation, by field
     taste: np.ndarray | None = None  # see `fit_taste`; only where signals compare text vectors
     freshness: Freshness | None = None  # where it is on
+    scaling: np.ndarray | None = None  # see `fit_scaling`; only under data.scale_signals
 
     def size(self, vocabulary: str) -> int:
         return RESERVED + len(self.vocabularies[vocabulary])
@@ -81,7 +82,7 @@ def fit_encoding(log: Log, split: Split, fields: Sequence[Field], min_count: int
         keys = counts.filter(pl.col("count") >= (min_count if name in ("word", "entity") else 1))["key"].sort()
         known = earlier.vocabularies.get(name, keys.clear())
         vocabularies[name] = pl.concat([known, keys.filter(rows_of(keys, known, -1) < 0)])
-    return Encoding(vocabularies, {**scales, **earlier.scales}, earlier.taste)
+    return Encoding(vocabularies, {**scales, **earlier.scales}, earlier.taste, scaling=earlier.scaling)
 
 
 class _TrainingPeriod:

@@ -19,6 +19,7 @@ from newsjax.common.log.clock import Clock, Past
 from newsjax.common.log.ledger import Memo
 from newsjax.common.log.lists import Lists
 from newsjax.common.log.log import PADDING, UNKNOWN
+from newsjax.common.log.marks import marks_of
 from newsjax.common.log.pools import Pools
 from newsjax.common.log.ragged import padded
 from newsjax.common.log.requests import Requests
@@ -57,6 +58,11 @@ class Features:
     def encode(self, scope: str, frame: pl.DataFrame) -> Arrays:
         return {name: self.encoding.encode(f, values_of(f, frame)) for name, f in self.columns(scope).items()}
 
+    def marks(self, context: pl.DataFrame) -> Arrays:
+        """For the signals, of the fields that the model reads."""
+        fields = self.columns("context") if "candidate.signals" in self.fields else {}
+        return marks_of(context, {name: field.kind for name, field in fields.items()})
+
     @cached_property
     def articles(self) -> dict[str, Any]:
         """[items, width] by field."""
@@ -77,7 +83,7 @@ class Features:
         """Adds the columns `signals` and `freshness`, if they are read. Call it before any candidate is left out."""
         columns = dict(requests.columns)
         if self.signals and "signals" not in columns:
-            columns["signals"] = self.signals.of(requests)
+            columns["signals"] = self.signals.of(requests, self.encoding.scaling)
         if freshness and self.encoding.freshness and "freshness" not in columns:
             columns["freshness"] = self.freshness(requests)
         return requests.offering(requests.offsets, requests.item, **columns)

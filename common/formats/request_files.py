@@ -100,7 +100,7 @@ def _from_table(file: Path, options: ReadOptions, context: Mapping[str, Kind]) -
 
     # Two impressions with one hash only wait for each other: they are grouped by their real keys.
     key = pl.struct(pl.col(_KEYS).cast(pl.String)).hash().alias("_key")
-    ends, origin, kept, rows = [], 1, [], 0
+    ends, origin, kept, rows = [], 1, list[pl.DataFrame](), 0
     for number, block in enumerate(blocks()):
         rows += len(block)
         kept = [*kept, block] if rows <= _READ_ONCE * CHUNK else []

@@ -27,7 +27,7 @@ from newsjax.common.storage import DRAFT, replacing
 
 # The modules of this package that decide what an entry holds.
 BUILDER = (
-    *("build", "cache", "columns", "events", "fingerprint", "ids", "impressions"),
+    *("admission", "build", "cache", "columns", "events", "fingerprint", "ids", "impressions"),
     *("log", "merge", "ragged", "readers", "sorting", "store"),
 )
 # Files are told apart by content while they total this many bytes, which takes about a millisecond.

@@ -5,29 +5,28 @@ import inspect
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Sums may be reordered, so that they vectorise. Infinity keeps its meaning.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 # Numba notices a change to a loop's own file, but not to the helpers below.
 _CACHE = f"compiled-{zlib.crc32(Path(__file__).read_bytes())}"
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """For a loop that Python calls. It may write only to an argument named `out`, and nothing checks its indices."""
-    users_own = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(Path(users_own or Path(__file__).with_name("__pycache__"), _CACHE))
+    settings: Any = numba.config  # its attributes are made when it is imported
+    users_own = settings.CACHE_DIR
+    settings.CACHE_DIR = str(Path(users_own or Path(__file__).with_name("__pycache__"), _CACHE))
     try:
         loop = numba.njit(function, cache=True, **_OPTIONS)
     except RuntimeError:  # neither the package's folder nor the home can be written to, as in many containers
         loop = numba.njit(function, **_OPTIONS)
     finally:
-        numba.config.CACHE_DIR = users_own
+        settings.CACHE_DIR = users_own
     names = list(inspect.signature(function).parameters)
 
     @functools.wraps(function)
@@ -37,7 +36,7 @@ def compiled(function: Function) -> Function:
     return cast(Function, call)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """For a part of such loops. One that several files use must be in this one."""
     return cast(Function, numba.njit(function, **_OPTIONS))
 

@@ -13,20 +13,21 @@ class FirstReads:
 
     Attributes:
         by_reader: with the column `item`.
-        by_article: by (time, reader), with the columns `user`, and `rank`, the entry's place in that reader's list.
+        by_article: by (time, reader), with the columns `user`, and `rank`, the entry's place in that reader's list,
+            and the events' `marks_of`.
     """
 
     def __init__(self, ledger: Ledger, channel: str) -> None:
         self._ledger, self._channel = ledger, channel
         reads = self._reads_of(None)
-        self.by_reader = ledger.keyed_by("user", Lists.of(_without_rank(reads), len(ledger.user_ids)))
+        self.by_reader = ledger.keyed_by("user", Lists.of(_of_readers(reads), len(ledger.user_ids)))
         self.by_article = ledger.keyed_by("item", Lists.of(self._in_order(_turned(reads)), len(ledger.items)))
         ledger.followers.append(self._follow)
 
     def _reads_of(self, users: np.ndarray | None) -> Entries:
         events = self._ledger.counted(self._channel, users)
         rank = _ranks(events["key"], events["item"], len(self._ledger.items))
-        reads = {name: events[name] for name in ("key", "time", "item")} | {"rank": rank}
+        reads = _of_readers(events) | _marks(events) | {"rank": rank}
         return reads if rank.min(initial=0) >= 0 else taken(reads, rank >= 0)
 
     def _follow(self, channel: str, gained: Entries) -> None:
@@ -52,12 +53,16 @@ def first_reads(ledger: Ledger, channel: str) -> FirstReads:
     return ledger.kept((FirstReads, channel), lambda: FirstReads(ledger, channel))
 
 
-def _without_rank(reads: Entries) -> Entries:
-    return {name: column for name, column in reads.items() if name != "rank"}
+def _of_readers(reads: Entries) -> Entries:
+    return {name: reads[name] for name in ("key", "time", "item")}
+
+
+def _marks(reads: Entries) -> Entries:
+    return {name: column for name, column in reads.items() if name.startswith("context.")}
 
 
 def _turned(reads: Entries) -> Entries:
-    return {"key": reads["item"], "time": reads["time"], "user": reads["key"], "rank": reads["rank"]}
+    return {"key": reads["item"], "time": reads["time"], "user": reads["key"], "rank": reads["rank"]} | _marks(reads)
 
 
 def _pairs(item: np.ndarray, user: np.ndarray) -> np.ndarray:

@@ -6,18 +6,17 @@ none may while it observes.
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from newsjax.common.log.lists import Entries, Lists, grown, joined, taken
 from newsjax.common.log.log import SHOWN, Impressions, Log
+from newsjax.common.log.marks import marks_of
 from newsjax.common.log.ragged import row_numbers
 from newsjax.common.log.sorting import sort_rows
 from newsjax.common.log.splits import is_timed
-
-Kept = TypeVar("Kept")
 
 
 class Memo:
@@ -26,7 +25,7 @@ class Memo:
     def __init__(self, lock: threading.RLock) -> None:
         self._lock, self.values = lock, dict[Hashable, Any]()
 
-    def __call__(self, key: Hashable, build: Callable[[], Kept]) -> Kept:
+    def __call__[Kept](self, key: Hashable, build: Callable[[], Kept]) -> Kept:
         if key not in self.values:
             with self._lock:
                 if key not in self.values:
@@ -55,7 +54,7 @@ class Ledger:
         self._keyed: list[tuple[Lists, str]] = []
 
     def by_reader(self, channel: str) -> Lists:
-        """All events, by (time, item). The target's have `seconds`, and SHOWN's the number of their `impression`."""
+        """All events, by (time, item). The target's have `seconds` and `marks_of`, and SHOWN's an `impression`."""
         return self._by_reader(channel, lambda: self.keyed_by("user", self._from_log(channel)))
 
     def by_article(self, channel: str) -> Lists:
@@ -125,9 +124,9 @@ class Ledger:
         gained = self._counted(taken(kept, rows >= len(known["key"])))
         if not len(gained["key"]):
             return
-        if lists := self._by_article.values.get(channel):
+        if by_article := self._by_article.values.get(channel):
             new = _of_articles(gained)
-            lists.extend(_by_time(joined([lists.cut(new), new])))
+            by_article.extend(_by_time(joined([by_article.cut(new), new])))
         for follower in self.followers:
             follower(channel, gained)
 
@@ -160,8 +159,10 @@ class Ledger:
         if channel not in log.channels:
             return Lists(np.zeros(len(log.users) + 1, np.int64), time=log.clicks.time[:0], item=log.clicks.item[:0])
         timeline = log.channels[channel]
-        seconds = {"seconds": log.reads.seconds} if channel == log.target else {}
-        return Lists(timeline.offsets, time=timeline.time, item=timeline.item, **seconds)
+        more = (
+            {"seconds": log.reads.seconds, **marks_of(log.reads.context, log.fields)} if channel == log.target else {}
+        )
+        return Lists(timeline.offsets, time=timeline.time, item=timeline.item, **more)
 
 
 def _facts(shown: Impressions) -> Entries:

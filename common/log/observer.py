@@ -10,14 +10,15 @@ from newsjax.common.log.impressions import NO_IMPRESSIONS, build_impressions
 from newsjax.common.log.ledger import Ledger
 from newsjax.common.log.lists import Entries, taken
 from newsjax.common.log.log import NOBODY, PADDING, PAGES
+from newsjax.common.log.marks import marks_of
 from newsjax.common.tabular.tables import Tables
 
 
 def observe(ledger: Ledger, tables: Tables) -> None:
     """The ledger then holds what it would after a fresh read of the longer log, though under other row numbers.
 
-    Events may be late or known already. Impressions may be late, but each must come once. If a row is refused, the
-    ledger stays as it was.
+    Events may be late, or known already, in which case they keep their first context. Impressions may be late, but
+    each must come once. If a row is refused, the ledger stays as it was.
     """
     events, shown = tables.events, NO_IMPRESSIONS if tables.impressions is None else tables.impressions
     check_keys(events, shown)
@@ -36,7 +37,7 @@ def observe(ledger: Ledger, tables: Tables) -> None:
 
     entries, first_nameless = {}, len(user_ids) - nameless
     for name, rows in by_channel.items():
-        entries[name] = _entries(rows, items, user_ids, first_nameless)
+        entries[name] = _entries(rows, items, user_ids, first_nameless) | marks_of(rows, ledger.log.fields)
         first_nameless += rows["user_id"].null_count()
     impressions = build_impressions(shown, user_ids, items["article_id"], {}) if len(shown) else None
 

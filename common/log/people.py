@@ -1,15 +1,11 @@
 """People, and their keys in `Log.users`. MIND gives one person several histories, each under its own key."""
 
-from typing import TypeVar
-
 import numpy as np
 import polars as pl
 
 from newsjax.common.log.ids import rows_of
 from newsjax.common.log.log import NOBODY, Log
 from newsjax.common.tabular.tables import ALIAS, ANONYMOUS, UNTIMED
-
-Keys = TypeVar("Keys", pl.Series, pl.Expr)
 
 
 def reader_keys(log: Log, user: str | None = None) -> pl.Series:
@@ -48,9 +44,9 @@ def person_numbers(log: Log) -> np.ndarray:
     return np.where(named > 0, named + keys.null_count() - 1, np.arange(len(keys)))
 
 
-def is_anonymous(keys: Keys) -> Keys:
+def is_anonymous[Keys: (pl.Series, pl.Expr)](keys: Keys) -> Keys:
     return keys.str.starts_with(ANONYMOUS).fill_null(True)
 
 
-def person(keys: Keys) -> Keys:
+def person[Keys: (pl.Series, pl.Expr)](keys: Keys) -> Keys:
     return keys.str.splitn(ALIAS, 2).struct.field("field_0")

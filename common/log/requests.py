@@ -23,6 +23,7 @@ class Requests:
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # label, position, truth, signals, freshness
     history: Timeline | None = None  # for a reader who is not in the log: all that they have done, as user 0
     up_to_date: bool = False  # whether a reader's own past is known to the last click, even under frozen feedback
+    marks: Mapping[str, np.ndarray] = field(default_factory=dict)  # `marks_of` the context
 
     def __len__(self) -> int:
         return len(self.user)
@@ -53,9 +54,11 @@ class Requests:
 
     def without_candidates(self, rows: np.ndarray) -> "Requests":
         context = {name: values[rows] for name, values in self.context.items()}
-        offsets = np.zeros(len(rows) + 1, np.int64)
-        asking = replace(self, user=self.user[rows], time=self.time[rows], page=self.page[rows], context=context)
-        return asking.offering(offsets, self.item[:0])
+        marks = {name: values[rows] for name, values in self.marks.items()}
+        asking = replace(
+            self, user=self.user[rows], time=self.time[rows], page=self.page[rows], context=context, marks=marks
+        )
+        return asking.offering(np.zeros(len(rows) + 1, np.int64), self.item[:0])
 
     def offering(self, offsets: np.ndarray, item: np.ndarray, **columns: np.ndarray) -> "Requests":
         """The same requests with other candidates."""
@@ -73,6 +76,7 @@ def concatenate(parts: Sequence[Requests]) -> Requests:
         time=np.concatenate([part.time for part in parts]),
         page=np.concatenate([part.page for part in parts]),
         context={name: np.concatenate([part.context[name] for part in parts]) for name in parts[0].context},
+        marks={name: np.concatenate([part.marks[name] for part in parts]) for name in parts[0].marks},
         offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
         item=np.concatenate([part.item for part in parts]),
         columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},

@@ -9,6 +9,7 @@ import polars as pl
 from newsjax.common.errors import UserError
 from newsjax.common.features.features import Features
 from newsjax.common.log.ids import article_rows, rows_of
+from newsjax.common.log.lists import taken
 from newsjax.common.log.log import NOBODY, Log, Timeline
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import MINUTE
@@ -29,21 +30,13 @@ class Audience:
         """Without candidates. Context that this model does not read is passed over."""
         log, count = features.clock.log, len(self.keys)
         values = [_context_value(name, one.kind, self.context) for name, one in features.columns("context").items()]
-        context = {name: one.repeat(count, 0) for name, one in features.encode("context", pl.DataFrame(values)).items()}
+        table, first = pl.DataFrame(values), np.zeros(count, np.int64)
+        context, marks = taken(features.encode("context", table), first), taken(features.marks(table), first)
         history = None if self.history is None else self._timeline(log, self.history)
         user = rows_of(self.keys, log.users["user_id"], NOBODY)
         offsets, nothing = np.zeros(count + 1, np.int64), np.zeros(0, np.int32)
-        return Requests(
-            user,
-            np.full(count, self.time),
-            np.zeros_like(user),
-            context,
-            offsets,
-            nothing,
-            {},
-            history,
-            up_to_date=True,
-        )
+        asking = user, np.full(count, self.time), np.zeros_like(user), context
+        return Requests(*asking, offsets, nothing, history=history, up_to_date=True, marks=marks)
 
     def _timeline(self, log: Log, ids: Sequence[str]) -> Timeline:
         item = article_rows(pl.Series(ids, dtype=pl.String), log.items, -1)

@@ -97,7 +97,7 @@ class _Trial:
             lifts.append(loss[self._picked] - np.maximum(loss[self._typical_RT].mean(1), 0)[self._owner])
         read = tried_RH[self._owner, np.argmax(lifts, 0)]
         content = np.maximum(self._lift_of(("category", "text", "taste")), 0)
-        together = (self._lift_of(("co_reading",)) > content) | self._reads_ids_alone()
+        together = (self._lift_of(("co_reading", "follow")) > content) | self._reads_ids_alone()
         words = phrases.read(features.log, read, self._picks.item, together=together, by_text=content > _WORTH_SAYING)
         yield Cause(np.max(lifts, 0), words)
 

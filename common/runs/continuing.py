@@ -11,6 +11,7 @@ from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
 from newsjax.common.log.splits import Split, Unseen
 from newsjax.common.read_options import reading_defaults
+from newsjax.common.runs.migrations import RESHAPED
 from newsjax.common.runs.run import Run
 from newsjax.common.settings import default_config, flatten, left_alone, with_settings
 from newsjax.common.stages import FeatureSettings
@@ -18,6 +19,8 @@ from newsjax.common.tabular.times import format_time
 
 _READING = ("path", "feedback", *reading_defaults())
 _FEATURES = tuple(field.name for field in fields(FeatureSettings))
+_OF_SIGNALS = ("signals", "scale_signals")
+_FUSION = "newsjax.fusion.model.Fusion"
 
 
 def with_inherited_settings(config: ConfigDict, source: Run) -> ConfigDict:
@@ -27,11 +30,15 @@ def with_inherited_settings(config: ConfigDict, source: Run) -> ConfigDict:
 
     def is_open(key: str) -> bool:
         section, name, *_ = *key.split("."), ""
-        if section != "data" or key not in alone:
+        if key not in alone or key not in theirs:
             return False
+        if section != "data":
+            return key in RESHAPED and given["model.name"] == theirs["model.name"] == _FUSION
+        if name in _OF_SIGNALS:
+            return _reads_signals(source)
         return name in _FEATURES or (name in _READING and given[key] == plain[key])
 
-    inherited = {key: theirs[key] for key in plain if is_open(key) and theirs[key] != given[key]}
+    inherited = {key: theirs[key] for key in given if is_open(key) and theirs[key] != given[key]}
     if inherited:
         LOG.info("As in %s: %s", source.workdir.path, ", ".join(f"{key}={value}" for key, value in inherited.items()))
     return with_settings(config, inherited)
@@ -40,7 +47,8 @@ def with_inherited_settings(config: ConfigDict, source: Run) -> ConfigDict:
 def inherited_schema(source: Run, log: Log, data: FeatureSettings) -> Schema:
     """The weights have a place for the source's fields and channels, and for no other."""
     schema, before = source.record.schema, FeatureSettings.of(source.config)
-    for name in ("signals", "title_words", "abstract_words", "entities", "list_items"):
+    of_signals = _OF_SIGNALS if _reads_signals(source) else ()
+    for name in (*of_signals, "title_words", "abstract_words", "entities", "list_items"):
         if getattr(data, name) != getattr(before, name):
             raise UserError(f"--init_from needs the data.{name} of {source.workdir.path}: {getattr(before, name)}.")
     if strangers := [name for name in log.fields if name not in schema]:
@@ -77,3 +85,7 @@ def refuse_seen(split: Split, unseen: Unseen, source: Run) -> None:
                 f"The weights in {source.workdir.path} have seen {seen}, so the {part} would flatter them. Give a "
                 f"newer log, or set data.{key} to a later time or to `none`."
             )
+
+
+def _reads_signals(source: Run) -> bool:
+    return "candidate.signals" in source.model.needs().fields

@@ -11,6 +11,8 @@ from newsjax.common.settings import flatten, from_flat, left_alone
 RunFile = dict[str, Any]
 
 _PACKAGED = ("baselines.", "dan.model.", "dfm.model.", "fusion.model.")
+# The packaged fusion model had other values, which gave its weights other shapes.
+RESHAPED = ("model.attention", "model.sequence", "model.ramps")
 # By format: the settings that came later, or whose default or packaged value has changed since.
 _CHANGED_SINCE = {
     1: (
@@ -19,12 +21,13 @@ _CHANGED_SINCE = {
         *("train.learning_rate", "train.average"),
         *("model.entity_unknown_rate", "model.unbiased_dropout", "model.half_life_hours"),
         *("model.pointwise", "model.l2", "model.embedding_l2"),
+        *("data.signals", "data.scale_signals", *RESHAPED),
     )
 }
 
 
 def _from_1(run: RunFile) -> None:
-    run |= {"freshness": None, "unseen": None, "filled": None, "signals": released_signals(run)}
+    run |= {"freshness": None, "unseen": None, "filled": None, "scaling": False, "signals": released_signals(run)}
     settings = run["settings"]
     if settings["model.name"].startswith(_PACKAGED):
         settings["model.name"] = f"newsjax.{settings['model.name']}"

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from newsjax.common.features.signals.catalogue import name_of, relative
+from newsjax.common.features.signals.catalogue import in_form, name_of
+from newsjax.common.features.signals.forms import Form
 
 _TRENDS, _MEETINGS, _PACES = "5m 30m 3h 1d 7d", "7d 90d", "1m 10m 1h 1d 7d 60d"
 # Each group's signals, as `name` or `name variant variant ...`.
@@ -35,7 +36,8 @@ def released_signals(run: Mapping[str, Any]) -> list[str]:
         for subject in subjects if group.removeprefix("whole_") in run["settings"]["data.signals"] else ():
             for signal, *variants in map(str.split, _GROUPS[group]):
                 names += [name_of(f"{group}.{signal}", subject, variant) for variant in variants or [""]]
-    return [*names, *map(relative, names)] if widths.get("candidate.signals", 0) > len(names) else names
+    relative = [in_form(name, Form.relative) for name in names]
+    return [*names, *relative] if widths.get("candidate.signals", 0) > len(names) else names
 
 
 def _subjects(run: Mapping[str, Any], fields: Mapping[str, int]) -> dict[str, list[str]]:

@@ -12,12 +12,14 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from newsjax.common import settings
+from newsjax.common.batches.examples import training_examples
 from newsjax.common.batches.protocol import logged_odds, training_source
 from newsjax.common.batches.targets import Targets
 from newsjax.common.errors import LOG, UserError
 from newsjax.common.evaluation.evaluate import comparable
-from newsjax.common.features.encoding import fit_encoding
+from newsjax.common.features.encoding import Encoding, fit_encoding
 from newsjax.common.features.offer import schema_of
+from newsjax.common.features.scaling import fit_scaling
 from newsjax.common.features.statistics import log_attention
 from newsjax.common.features.taste import fit_taste
 from newsjax.common.features.text_vectors import TextVectors
@@ -55,6 +57,7 @@ from newsjax.common.training.freshness_fit import fit_freshness
 from newsjax.common.training.trainer import Diverged
 
 _PATHS = ("data.path", *VECTOR_FILES)
+_SCALING_REQUESTS = 3000
 
 
 def train_and_test(
@@ -99,10 +102,9 @@ def train_and_test(
     for part, start in ((TEST, record.split.test_start), (VALID, record.split.valid_start)):
         if start < NEVER and not _has_comparison(targets, part):
             raise targets.empty_part(part)
-    if inputs["freshness"] == "on" and not resuming:
-        targets.features.encoding = dataclasses.replace(record.encoding, freshness=fit_freshness(targets))
-        record = dataclasses.replace(record, encoding=targets.features.encoding)
     if not resuming:
+        targets.features.encoding = _with_fitted_signals(targets, fresh=inputs["freshness"] == "on")
+        record = dataclasses.replace(record, encoding=targets.features.encoding)
         check_inputs_are_read(config, targets.features, strict=strict)
     # Whatever can refuse the run comes before the first write.
     fit = prepare_fit(model, targets, record, folder, source)
@@ -154,6 +156,15 @@ def new_record(config: ConfigDict, log: Log, inputs: Mapping[str, str], source: 
         odds = logged_odds(log, split) or odds
     logit_offset, end = math.log(config.data.negatives_per_click / odds), Clock(log, split).span[1]
     return Record(config, inputs, split, schema, encoding, logit_offset, unseen.after(split, end), filled_columns(log))
+
+
+def _with_fitted_signals(targets: Targets, *, fresh: bool) -> Encoding:
+    """Adds the freshness term, and the signals' scaling unless the starting weights brought theirs."""
+    features, encoding = targets.features, targets.features.encoding
+    if features.signals and features.settings.scale_signals and encoding.scaling is None:
+        examples = training_examples(targets, _SCALING_REQUESTS, np.random.default_rng(targets.settings.seed))
+        encoding = dataclasses.replace(encoding, scaling=fit_scaling(features.signals.of(examples)))
+    return dataclasses.replace(encoding, freshness=fit_freshness(targets)) if fresh else encoding
 
 
 @contextlib.contextmanager

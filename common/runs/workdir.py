@@ -121,7 +121,7 @@ class Workdir:
         self.path = epath.Path(path if is_remote(path) else os.path.abspath(os.path.expanduser(path)))
         self.run = self.path / "run.json"
         self.vocabularies = self.path / "vocabularies.parquet"
-        self.taste = self.path / "taste.npy"
+        self.arrays = {name: self.path / f"{name}.npy" for name in ("taste", "scaling")}  # those of `Encoding`
         self.checkpoints = self.path / "checkpoints"
         self.estimator = self.path / "estimator"
         self.estimator_calibration = self.estimator / "calibration.json"
@@ -160,10 +160,9 @@ class Workdir:
                 run["exposures"],
                 tuple(run["signals"]),
             )
-            taste = np.load(io.BytesIO(self.taste.read_bytes())) if run["taste"] else None
-            encoding = Encoding(
-                vocabularies, run["scales"], taste, run["freshness"] and Freshness.from_lists(run["freshness"])
-            )
+            arrays = {name: np.load(io.BytesIO(file.read_bytes())) for name, file in self.arrays.items() if run[name]}
+            freshness = run["freshness"] and Freshness.from_lists(run["freshness"])
+            encoding = Encoding(vocabularies, run["scales"], freshness=freshness, **arrays)
             config, split = from_flat(run["settings"]), Split(**run["split"])
             unseen = run["unseen"] and Unseen(*run["unseen"])
             return Record(
@@ -171,12 +170,13 @@ class Workdir:
             )
         except (OSError, EOFError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
             raise UserError(
-                f"run.json, vocabularies.parquet or taste.npy in {self.path} is damaged ({error!r}). "
+                f"run.json, vocabularies.parquet or an .npy file in {self.path} is damaged ({error!r}). "
                 "Restore it from a backup."
             ) from error
 
     def write_record(self, record: Record) -> None:
         """run.json comes last, so a folder that has it has the rest."""
+        arrays = {name: getattr(record.encoding, name) for name in self.arrays}
         if not self.run.exists():
             for path in (self.checkpoints, self.estimator, self.metrics, self.results, self.failure, *self.reports):
                 if path.exists():
@@ -184,9 +184,10 @@ class Workdir:
             keys = pl.DataFrame({name: one.implode() for name, one in record.encoding.vocabularies.items()})
             keys.write_parquet(stream := io.BytesIO())
             write_whole(self.vocabularies, stream.getvalue())
-            if record.encoding.taste is not None:
-                np.save(stream := io.BytesIO(), record.encoding.taste)
-                write_whole(self.taste, stream.getvalue())
+            for name, array in arrays.items():
+                if array is not None:
+                    np.save(stream := io.BytesIO(), array)
+                    write_whole(self.arrays[name], stream.getvalue())
         run = {
             "format": FORMAT,
             "name": record.name or short_name(record.config, record.inputs),
@@ -200,7 +201,7 @@ class Workdir:
             "signals": record.schema.signals,
             "vocabularies": list(record.encoding.vocabularies),
             "scales": record.encoding.scales,
-            "taste": record.encoding.taste is not None,
+            **{name: array is not None for name, array in arrays.items()},
             "freshness": record.encoding.freshness and record.encoding.freshness.as_lists(),
             "logit_offset": record.logit_offset,
             "unseen": record.unseen,

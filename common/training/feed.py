@@ -37,6 +37,9 @@ class Feed:
             )
         self.sampler = Sampler(targets, train)
         self._sharder = Sharder(self.sampler, targets.features, count)
+        # Signals take longer than the step that reads them, and let go of the interpreter's lock.
+        cores = os.cpu_count() or 1
+        self._workers = min(cores, 8) if targets.features.signals else max(1, min(4, cores // 4))
         self._devices = devices.own_devices()
         self._seed, self._learning_rate = seed, train.learning_rate
         # One seed for all runs, so that they get the same shapes and share compiled code.
@@ -53,8 +56,7 @@ class Feed:
 
         To agree, hosts wait until their devices are idle. So they agree on many steps at once.
         """
-        workers = max(1, min(4, (os.cpu_count() or 1) // 4))
-        block = _AGREED_AT_ONCE if jax.process_count() > 1 else 1
+        workers, block = self._workers, _AGREED_AT_ONCE if jax.process_count() > 1 else 1
         with ThreadPoolExecutor(workers) as pool:
             ahead = range(start, min(start + block - 1 + 2 * workers, stop))
             pending = deque(pool.submit(self._sharder.shards, self._seed, step, self._devices) for step in ahead)

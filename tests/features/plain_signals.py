@@ -36,10 +36,10 @@ def timed(events):
 class Plain:
     """`reach` is how many of a list's latest entries a walk takes, and `period` that of frozen feedback."""
 
-    def __init__(self, log, period, vectors, history, reach, user, time, page, candidates):
+    def __init__(self, log, period, vectors, history, reach, user, time, page, region, candidates):
         self.log, self.period, self.vectors, self.reach = log, period, vectors, reach
         self.user, self.time, self.page, self.candidates = user, time, page, candidates
-        shown = log.impressions
+        self.region, shown = region, log.impressions
         self.lists = [
             (int(shown.time[row]), shown.user[row], shown.item[start:stop].tolist(), shown.page[row], labelled)
             for row, (start, stop, labelled) in enumerate(
@@ -50,7 +50,17 @@ class Plain:
         for name, line in log.channels.items():
             readers = np.repeat(np.arange(len(log.users)), np.diff(line.offsets))
             self.all[name] = sorted(zip(line.time.tolist(), readers.tolist(), line.item.tolist(), strict=True))
-        for name in ("known", "ages", "sighted", "firsts", "articles_met", "readers_met", "count"):
+        for name in (
+            "known",
+            "ages",
+            "sighted",
+            "firsts",
+            "articles_met",
+            "readers_met",
+            "count",
+            "followed",
+            "regions",
+        ):
             setattr(self, name, cache(getattr(self, name)))
         self.history = [item for _, item in self.own("news")[:history]]
 
@@ -58,6 +68,9 @@ class Plain:
         if name.startswith("relative("):
             own = self.column(name[9:-1])
             return ((own - own.mean()) / np.sqrt(own.var() + 0.01)).clip(-4, 4)
+        if name.startswith("rank("):
+            own = self.column(name[5:-1])
+            return np.array([2 / (0.5 + ((own - one) / 0.01 + 0.5).clip(0, 1).sum()) for one in own])
         signal, _, arguments = name.removeprefix("whole_").partition("(")
         self.whole, method = name.startswith("whole_"), getattr(self, signal.replace(".", "_"))
         return np.array([method(item, *filter(None, arguments[:-1].split(","))) for item in self.candidates], float)
@@ -256,6 +269,37 @@ class Plain:
 
     def co_reading_read_ago(self, item, channel, number):
         return sum(recency(age) for age, _, _ in list(self.readers(item, channel))[int(number) - 1 : int(number)])
+
+    def followed(self, channel, read, half_life):
+        (by_reader, by_article), weights = self.firsts(channel), Counter()
+        for _, source in self.own(channel)[:1] if read == "latest" else self.own(channel)[1:2]:
+            for age, user in by_article[source][: self.reach]:
+                later = by_reader[user][: by_reader[user].index((age, source))][::-1]
+                for step, (later_age, item) in enumerate(later[:3], 1):
+                    weights[item] += halved(later_age, half_life) / step * (age - later_age <= 30 * MINUTE)
+        return weights
+
+    def follow_count(self, item, *what):
+        return amount(self.followed(*what)[item])
+
+    def follow_share(self, item, *what):
+        return math.log1p(300 * self.followed(*what)[item] / (1 + self.followed(*what).total())) / 2
+
+    def follow_total(self, _, *what):
+        return amount(self.followed(*what).total()) / 2
+
+    def regions(self):
+        """By (time, reader, article)."""
+        line = self.log.clicks
+        readers = np.repeat(np.arange(len(self.log.users)), np.diff(line.offsets))
+        reads = zip(line.time.tolist(), readers.tolist(), line.item.tolist(), strict=True)
+        return dict(zip(reads, self.log.reads.context["context.region"], strict=True))
+
+    def context_share(self, item, _, reads):
+        latest = self.firsts("news")[1][item][: int(reads)]
+        regions = [self.regions()[self.horizon("news") - age, user, item] for age, user in latest]
+        known = [region for region in regions if region]
+        return 2 * math.sqrt(known.count(self.region) / (1 + len(known)))
 
     def weighted(self, values, which):
         weights = [0.5 ** (place / 5) if which == "lately" else 1 for place in range(len(values))]

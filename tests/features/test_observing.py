@@ -13,7 +13,7 @@ from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import DAY
 from newsjax.common.stages import SIGNALS, FeatureSettings
 from newsjax.common.tabular.tables import Tables
-from tests.features.traffic import ARTICLES, CATALOGUE, IDS, NOW, READERS, USERS, clock_on, signals_on, traffic
+from tests.features.traffic import ARTICLES, CATALOGUE, IDS, MARKS, NOW, READERS, USERS, clock_on, signals_on, traffic
 from tests.logs import START
 
 GROUPS = [name for name in SIGNALS if name not in ("text", "taste")]  # test_text_vectors.py follows those
@@ -24,7 +24,8 @@ def everything(clock, time):
     """By id, since a ledger gives what is new the next row."""
     user = rows_of(READERS["user_id"], clock.ledger.user_ids, 0)
     item = np.tile(rows_of(IDS, clock.ledger.items["article_id"], 1), USERS)
-    return Requests(user, np.full(USERS, time), np.zeros_like(user), {}, np.arange(USERS + 1) * ARTICLES, item)
+    asking = user, np.full(USERS, time), np.zeros_like(user), {}
+    return Requests(*asking, np.arange(USERS + 1) * ARTICLES, item, marks=MARKS)
 
 
 def beginning(events, shown):

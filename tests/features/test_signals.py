@@ -8,14 +8,14 @@ import pytest
 
 from newsjax.common.errors import UserError
 from newsjax.common.features.offer import schema_of
-from newsjax.common.features.signals import co_reading, reader, signals
+from newsjax.common.features.signals import co_reading, follow, reader, signals
 from newsjax.common.features.signals.catalogue import GROUPS
 from newsjax.common.log.log import NOBODY, PAGELESS
 from newsjax.common.log.splits import DAY, HOUR
 from newsjax.common.stages import SIGNALS, FeatureSettings
 from newsjax.common.tabular.tables import UNTIMED
 from tests.features.plain_signals import Plain
-from tests.features.traffic import ARTICLES, NOW, USERS, VECTORS, clock_on, everything, signals_on, traffic
+from tests.features.traffic import ARTICLES, NOW, REGIONS, USERS, VECTORS, clock_on, everything, signals_on, traffic
 from tests.logs import START
 
 REACH = 18  # more than one batch of a walk
@@ -29,6 +29,7 @@ def signals_of(events, shown, period=0, groups=None):
 def test_every_signal_equals_its_plain_loop(period, time, monkeypatch):
     for module, name in ((reader, "_EVENTS"), (co_reading, "_READERS_OF_A_READ"), (co_reading, "_READS_OF_THE_READER")):
         monkeypatch.setattr(module, name, REACH)
+    monkeypatch.setattr(follow, "_READERS", (REACH, REACH))
     events, shown = traffic(7)
     untimed = pl.when(pl.int_range(pl.len()) < 60).then(UNTIMED + pl.int_range(pl.len())).otherwise("timestamp")
     clock = clock_on(events.with_columns(timestamp=untimed), shown, period)
@@ -40,14 +41,23 @@ def test_every_signal_equals_its_plain_loop(period, time, monkeypatch):
     for row in (0, 2, 3):
         place = slice(*asked.offsets[row : row + 2])
         plain = Plain(
-            clock.log, period, VECTORS, 9, REACH, asked.user[row], time, asked.page[row], item[place].tolist()
+            clock.log,
+            period,
+            VECTORS,
+            9,
+            REACH,
+            asked.user[row],
+            time,
+            asked.page[row],
+            REGIONS[row],
+            item[place].tolist(),
         )
         for name, column in zip(built.names, table[place].T, strict=True):
-            np.testing.assert_allclose(column, plain.column(name), atol=2e-4, err_msg=name)
+            np.testing.assert_allclose(column, plain.column(name), atol=2e-3 if "rank" in name else 2e-4, err_msg=name)
 
 
 def test_the_setting_names_every_group_and_every_signal_has_a_formula():
-    assert (*(group.name for group in GROUPS), "relative") == SIGNALS
+    assert (*(group.name for group in GROUPS), "relative", "rank") == SIGNALS
     assert all(signal.formula.__doc__ for group in GROUPS for signal in group.signals)
 
 

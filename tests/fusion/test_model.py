@@ -25,7 +25,7 @@ BATCH = Batch(
 
 
 def fusion(**changes):
-    changes = {"dim": 8, "content": 1.0, "sequence": 2, **changes}
+    changes = {"dim": 8, "content": 1.0, "attention": True, "sequence": 2, **changes}
     return build_model(newsjax.load_config("fusion", {f"model.{k}": v for k, v in changes.items()}), SCHEMA)
 
 
@@ -49,6 +49,11 @@ def test_only_the_sequence_channel_knows_the_order_and_only_of_the_latest_reads(
 
     assert changes(fusion(), [0, 1, 3, 2])
     assert not changes(fusion(), [1, 0, 2, 3]) and not changes(fusion(sequence=0), [0, 1, 3, 2])
+
+
+def test_without_attention_a_reader_is_fused_once_for_all_candidates():
+    weights = scores(fusion(attention=False, sequence=0)).channel_weights
+    assert {name: one.tolist() for name, one in weights.items()} == {"news": [[1], [0]], "search": [[0], [1]]}
 
 
 def test_the_loss_mixes_softmax_and_log_loss_over_real_candidates():

@@ -80,3 +80,14 @@ def test_a_run_that_starts_from_it_reads_the_same_signals_from_bounded_walks(rel
     before, after = newsjax.open_run(workdir).record.schema.signals, json.loads(Path("next/run.json").read_text())
     assert "relative(whole_co_reading.busy(news,mean))" in before
     assert after["signals"] == [name.replace("whole_", "") for name in before]
+
+
+@pytest.mark.parametrize("released", ["fusion"], indirect=True)
+def test_a_chain_of_nightly_runs_keeps_its_shape(released):
+    workdir, recorded = released
+    config = newsjax.load_config(recorded["config"], recorded["settings"] | {"data.test_start": "none"})
+    newsjax.train(config, "first", workdir)
+    config.data.valid_start = "none"
+    newsjax.train(config, "second", "first")
+    kept = newsjax.open_run("second").config
+    assert kept.model.attention and not kept.data.scale_signals

@@ -18,7 +18,7 @@ def published(block: Block, _: str) -> np.ndarray:
     return _since(block.clock.published[block.item], block)
 
 
-@GROUP.signal()
+@GROUP.signal(ranked=True)
 def sighted(block: Block, _: str) -> np.ndarray:
     """recency(the time since its first sighting was known)."""
     return _since(block.clock.first_known[block.item] - 1, block)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from newsjax.common.log.ledger import Ledger
 from newsjax.common.log.log import PAGELESS
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import NEVER
-
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
 
 
 @dataclass
@@ -70,7 +68,7 @@ class Block:
         return NEVER if self.whole else entries
 
 
-def shared(
+def shared[**Arguments, Result](
     function: Callable[Concatenate[Block, Arguments], Result],
 ) -> Callable[Concatenate[Block, Arguments], Result]:
     """For what several signals need: it is worked out once a block. Nothing may write to its result."""

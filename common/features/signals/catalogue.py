@@ -5,12 +5,25 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from newsjax.common.features.schema import Schema
-from newsjax.common.features.signals import age, category, co_reading, habit, likeness, rate, reader, request, trend
+from newsjax.common.features.signals import (
+    age,
+    category,
+    co_reading,
+    context,
+    follow,
+    habit,
+    likeness,
+    rate,
+    reader,
+    request,
+    trend,
+)
+from newsjax.common.features.signals.forms import Form
 from newsjax.common.features.signals.group import Formula, Group
 
 GROUPS = (
     *(trend.GROUP, rate.GROUP, age.GROUP, habit.GROUP, request.GROUP, reader.GROUP, co_reading.GROUP),
-    *(category.GROUP, likeness.TEXT, likeness.TASTE),
+    *(follow.GROUP, context.GROUP, category.GROUP, likeness.TEXT, likeness.TASTE),
 )
 # These come a second time, as `whole_GROUP`, with walks that leave nothing out. Their cost grows with the log.
 _WALKING = (reader.GROUP, co_reading.GROUP)
@@ -21,8 +34,9 @@ class Column(NamedTuple):
     subject: str
     formula: Formula
     variant: int
-    whole: bool
-    relative: bool = False  # in standard deviations among the request's candidates
+    ranked: bool
+    whole: bool = False
+    form: Form = Form.plain
 
 
 def catalogue(schema: Schema) -> dict[str, Column]:
@@ -30,13 +44,19 @@ def catalogue(schema: Schema) -> dict[str, Column]:
     own |= {
         f"whole_{name}": column._replace(whole=True) for group in _WALKING for name, column in _columns(group, schema)
     }
-    return own | {relative(name): column._replace(relative=True) for name, column in own.items()}
+    forms = (Form.relative, Form.rank)
+    return own | {in_form(name, form): column._replace(form=form) for form in forms for name, column in own.items()}
 
 
 def names_of(schema: Schema, groups: Sequence[str]) -> tuple[str, ...]:
-    """Relative forms need logged lists. Among drawn negatives, the other candidates are an accident."""
-    names = [name for group in GROUPS if group.name in groups for name, _ in _columns(group, schema)]
-    return (*names, *(map(relative, names) if "relative" in groups and schema.exposures else ()))
+    """Forms need logged lists. Among drawn negatives, the other candidates are an accident."""
+    plain = {name: column for group in GROUPS if group.name in groups for name, column in _columns(group, schema)}
+    names = list(plain)
+    if schema.exposures and "relative" in groups:
+        names += [in_form(name, Form.relative) for name in plain]
+    if schema.exposures and "rank" in groups:
+        names += [in_form(name, Form.rank) for name, column in plain.items() if column.ranked]
+    return tuple(names)
 
 
 def name_of(signal: str, subject: str, variant: str) -> str:
@@ -45,8 +65,8 @@ def name_of(signal: str, subject: str, variant: str) -> str:
     return f"{signal}({','.join(parts)})" if parts else signal
 
 
-def relative(name: str) -> str:
-    return f"relative({name})"
+def in_form(name: str, form: Form) -> str:
+    return f"{form.name}({name})"
 
 
 def bounded(name: str) -> str:
@@ -56,7 +76,7 @@ def bounded(name: str) -> str:
 
 def _columns(group: Group, schema: Schema) -> Iterator[tuple[str, Column]]:
     for subject in group.subjects(schema):
-        for formula, variants in group.signals:
+        for formula, variants, ranked in group.signals:
             for number, variant in enumerate(variants):
                 name = name_of(f"{group.name}.{formula.__name__}", subject, variant)
-                yield name, Column(group.name, subject, formula, number, whole=False)
+                yield name, Column(group.name, subject, formula, number, ranked)

@@ -16,6 +16,7 @@ Formula = Callable[[Block, str], np.ndarray]  # of a subject: [candidates], or [
 class Signal(NamedTuple):
     formula: Formula
     variants: tuple[str, ...]
+    ranked: bool
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,11 @@ class Group:
     subjects: Callable[[Schema], Sequence[str]]
     signals: list[Signal] = field(default_factory=list)
 
-    def signal(self, *variants: str) -> Callable[[Formula], Formula]:
-        """Declares `group.function(subject,variant)`, for each subject and variant."""
+    def signal(self, *variants: str, ranked: bool = False) -> Callable[[Formula], Formula]:
+        """Declares `group.function(subject,variant)`, for each subject and variant. `ranked` adds its rank."""
 
         def declare(formula: Formula) -> Formula:
-            self.signals.append(Signal(formula, variants or ("",)))
+            self.signals.append(Signal(formula, variants or ("",), ranked))
             return formula
 
         return declare

@@ -13,7 +13,7 @@ from newsjax.common.log.tallies import exposure_tally
 GROUP = Group("rate", lambda schema: article_channels(schema) if schema.exposures else [])
 
 
-@GROUP.signal(*HALF_LIVES)
+@GROUP.signal(*HALF_LIVES, ranked=True)
 def smoothed(block: Block, channel: str) -> np.ndarray:
     """log((events + 0.5) / (exposures / 20 + 0.5)) / 2, with both decayed, and counted up to the channel's horizon.
 

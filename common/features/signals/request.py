@@ -34,14 +34,14 @@ def is_page(block: Block, _: str) -> np.ndarray:
     return block.item == block.spread(block.requests.page)
 
 
-@GROUP.signal(*HALF_LIVES)
+@GROUP.signal(*HALF_LIVES, ranked=True)
 def same_kind(block: Block, _: str) -> np.ndarray:
     """amount(10 times its decayed shares on this kind of page); on both kinds, for a pageless request."""
     same, other = _shares(block)
     return amount(10 * (same + block.pageless * other))
 
 
-@GROUP.signal(*HALF_LIVES)
+@GROUP.signal(*HALF_LIVES, ranked=True)
 def other_kind(block: Block, _: str) -> np.ndarray:
     """amount(10 times its decayed shares on the other kind of page); 0 for a pageless request."""
     return amount(10 * (~block.pageless * _shares(block)[1]))

@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from newsjax.common.errors import LOG, UserError
+from newsjax.common.features.scaling import scale
 from newsjax.common.features.schema import Schema
 from newsjax.common.features.signals.block import Block
 from newsjax.common.features.signals.catalogue import Column, catalogue
+from newsjax.common.features.signals.forms import Form, lay_out
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.log.clock import Clock
-from newsjax.common.log.compiled import compiled
 from newsjax.common.log.log import PAGES
 from newsjax.common.log.requests import Requests
 
@@ -39,24 +40,26 @@ class Signals:
             )
         # A formula is called once, and its variants fill the rows of a table, from which the columns are laid out.
         self._calls: dict[Column, list[int]] = defaultdict(list)
-        for column in dict.fromkeys(one._replace(relative=False) for one in self._columns):
+        for column in dict.fromkeys(one._replace(form=Form.plain) for one in self._columns):
             self._calls[column._replace(variant=0)].append(column.variant)
         rows = [call._replace(variant=variant) for call, variants in self._calls.items() for variant in variants]
-        self._rows = np.array([rows.index(one._replace(relative=False)) for one in self._columns])
-        self._relative = np.array([one.relative for one in self._columns])
+        self._rows = np.array([rows.index(one._replace(form=Form.plain)) for one in self._columns])
+        self._forms = np.array([one.form for one in self._columns])
 
-    def of(self, requests: Requests) -> np.ndarray:
-        """[candidates, names]."""
+    def of(self, requests: Requests, scaling: np.ndarray | None = None) -> np.ndarray:
+        """[candidates, names]. See `fit_scaling`."""
         signals = np.empty((len(requests.item), len(self.names)), np.float32)
 
         def fill(some: Requests, place: slice) -> None:
-            _lay_out(signals[place], self._table(some), self._rows, self._relative, some.offsets)
+            lay_out(signals[place], self._table(some), self._rows, self._forms, some.offsets)
+            if scaling is not None:
+                scale(signals[place], scaling)
 
         _for_blocks(requests, fill)
         return signals
 
     def reduced(self, requests: Requests, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """A number for each candidate, from a function of [names, candidates], none of which may be relative."""
+        """A number for each candidate, from a function of [names, candidates], all of which must be plain."""
         results = np.empty(len(requests.item), np.float32)
 
         def fill(some: Requests, place: slice) -> None:
@@ -92,25 +95,3 @@ def _for_blocks(requests: Requests, fill: Callable[[Requests, slice], None]) -> 
 
     cuts = requests.cuts(_AT_ONCE)
     list((_THREADS.map if len(cuts) > 1 else map)(one, cuts))
-
-
-@compiled
-def _lay_out(out: np.ndarray, table: np.ndarray, rows: np.ndarray, relative: np.ndarray, offsets: np.ndarray) -> None:
-    """A relative column is (x - mean) / sqrt(variance + 0.01) over its request, within -4 and 4."""
-    for request in range(len(offsets) - 1):
-        start, stop = offsets[request], offsets[request + 1]
-        for column in range(len(rows)):
-            values, laid = table[rows[column], start:stop], out[start:stop, column]
-            if not relative[column]:
-                for place in range(len(values)):
-                    laid[place] = values[place]
-                continue
-            mean, variance = np.float32(0), np.float32(0)
-            for value in values:
-                mean += value
-            mean /= np.float32(len(values))
-            for value in values:
-                variance += (value - mean) * (value - mean)
-            scale = np.float32(1) / np.sqrt(variance / np.float32(len(values)) + np.float32(0.01))
-            for place in range(len(values)):
-                laid[place] = min(max((values[place] - mean) * scale, np.float32(-4)), np.float32(4))

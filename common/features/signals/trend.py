@@ -11,7 +11,7 @@ GROUP = Group("trend", counted_channels)
 HALF_LIVES = ("5m", "30m", "3h", "1d", "7d")
 
 
-@GROUP.signal(*HALF_LIVES)
+@GROUP.signal(*HALF_LIVES, ranked=True)
 def count(block: Block, channel: str) -> np.ndarray:
     """amount(the sum of 2 ** -(age / half-life) over the article's events)."""
     return amount(events(block, channel).sums[0])

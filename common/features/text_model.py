@@ -1,11 +1,11 @@
-"""A pretrained sentence encoder, run through onnxruntime, with its vectors kept on disk by text."""
+"""A pretrained sentence encoder, run through onnxruntime or JAX, with its vectors kept on disk by text."""
 
 import hashlib
 import importlib
 import mmap
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -23,12 +23,13 @@ _BATCH = 64
 _SAVED_EVERY = 4096  # texts, so that an interrupted run keeps its work
 # The commit that a bare name stands for. Any other model's is the one first fetched, which each run records.
 _PINNED = {"Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9"}
+_WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
 # How ONNX's protobuf spells the key of a tensor's external file, and then the length of that file's name.
 _LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")
 
 
 class TextModel:
-    """`name` is a folder, or NAME[@REVISION] on Hugging Face, with tokenizer.json and onnx/model.onnx or model.onnx.
+    """`name` is a folder, or NAME[@REVISION] on Hugging Face, with tokenizer.json and one of `_WEIGHTS`.
 
     Making one fetches all its files.
     """
@@ -38,10 +39,10 @@ class TextModel:
         tokenizer = _locate(name, "tokenizer.json")
         # The hub's cache keeps each commit in a folder of that name.
         self.pinned = name if is_folder(name) else f"{unpinned(name)}@{tokenizer.parent.name}"
-        graph = _locate(self.pinned, "onnx/model.onnx", "model.onnx")
-        beside = graph.parent.relative_to(tokenizer.parent)
-        external = [_locate(self.pinned, (beside / file).as_posix()) for file in _external_files(graph)]
-        self._files = [tokenizer, graph, *external]
+        weights = _locate(self.pinned, *_WEIGHTS)
+        beside = weights.parent.relative_to(tokenizer.parent)
+        more = _external_files(weights) if weights.suffix == ".onnx" else ["config.json"]
+        self._files = [tokenizer, weights, *(_locate(self.pinned, (beside / file).as_posix()) for file in more)]
         stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in self._files]
         self._store = cache_dir() / "texts" / f"{hashlib.sha256(repr(stamps).encode()).hexdigest()[:32]}.sqlite"
 
@@ -68,33 +69,30 @@ class TextModel:
 
     def _encode(self, texts: Sequence[str]) -> dict[str, bytes]:
         """A batch holds texts of one length, so there is no padding through which they could sway each other."""
-        tokenizer, session = self._loaded
+        tokenizer, encoder = self._loaded
         cut = _module("tokenizers").Truncation(_MOST_TOKENS)
         tokens = [one.ids for one in tokenizer.encode_batch(list(texts), padding=None, truncation=cut)]
         lengths, encoded = np.array([len(one) for one in tokens]), dict[str, bytes]()
         for length in np.unique(lengths):
             same = np.flatnonzero(lengths == length)
             for rows in np.split(same, range(_BATCH, len(same), _BATCH)):
-                ids = np.array([tokens[row] for row in rows], np.int64)
-                given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-                states = session.run(None, {one.name: given.get(one.name) for one in session.get_inputs()})[0]
-                vectors = as_stored(states.mean(1) if states.ndim == 3 else states)
+                vectors = as_stored(encoder(np.array([tokens[row] for row in rows], np.int64)))
                 encoded |= {texts[row]: vector.tobytes() for row, vector in zip(rows, vectors, strict=True)}
         return encoded
 
     @cached_property
-    def _loaded(self) -> tuple[Any, Any]:
-        tokenizers, runtime = _module("tokenizers"), _module("onnxruntime")
-        options = runtime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # training needs the cores
+    def _loaded(self) -> tuple[Any, Callable[[np.ndarray], np.ndarray]]:
+        tokenizer, weights, *more = self._files
+        tokenizers, is_onnx = _module("tokenizers"), weights.suffix == ".onnx"
+        _module("onnxruntime" if is_onnx else "safetensors")
         try:
-            tokenizer = tokenizers.Tokenizer.from_file(self._files[0]).compile()
-            session = runtime.InferenceSession(self._files[1], options, ["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors have no other base
-            raise UserError(f"data.text_model `{self._name}` cannot be loaded: {error}. Fetch it again.") from error
-        if strangers := {one.name for one in session.get_inputs()} - {"input_ids", "attention_mask", "token_type_ids"}:
-            raise UserError(f"data.text_model `{self._name}` asks for {min(strangers)}. Name a sentence encoder.")
-        return tokenizer, session
+            return tokenizers.Tokenizer.from_file(tokenizer).compile(), _onnx(weights) if is_onnx else _bert(
+                more[0], weights
+            )
+        except Exception as error:  # these libraries' errors have no other base
+            raise UserError(
+                f"data.text_model `{self._name}` cannot be loaded: {error}. Fetch it again, or name another."
+            ) from error
 
 
 def as_stored(vectors: np.ndarray) -> np.ndarray:
@@ -110,6 +108,29 @@ def is_folder(model: str) -> bool:
 
 def unpinned(model: str) -> str:
     return model if is_folder(model) else model.partition("@")[0]
+
+
+def _onnx(graph: Path) -> Callable[[np.ndarray], np.ndarray]:
+    runtime = _module("onnxruntime")
+    options = runtime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # training needs the cores
+    session = runtime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    names = [one.name for one in session.get_inputs()]
+    if strangers := set(names) - {"input_ids", "attention_mask", "token_type_ids"}:
+        raise ValueError(f"it asks for {min(strangers)}, which no sentence encoder does")
+
+    def encode(ids: np.ndarray) -> np.ndarray:
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = session.run(None, {name: given[name] for name in names})[0]
+        return states.mean(1) if states.ndim == 3 else states
+
+    return encode
+
+
+def _bert(config: Path, weights: Path) -> Callable[[np.ndarray], np.ndarray]:
+    from newsjax.common.features.bert import BertEncoder  # it needs the `text` extra
+
+    return BertEncoder(config, weights)
 
 
 def _external_files(graph: Path) -> list[str]:

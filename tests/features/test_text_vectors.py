@@ -1,6 +1,5 @@
 """Pretrained text, with a toy encoder made here in place of a downloaded one."""
 
-import json
 import shutil
 import sys
 from pathlib import Path
@@ -23,9 +22,9 @@ from newsjax.common.runs.identity import TEXT_PIN
 from newsjax.common.stages import FeatureSettings
 from newsjax.common.tabular.tables import Tables
 from tests import jobs, tiny
+from tests.features.toy_text import WORDS, write_tokenizer
 from tests.logs import START, log_of
 
-WORDS = ["[UNK]", "rain", "goal", "vote"]
 TABLE = np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32)
 
 
@@ -42,10 +41,7 @@ def encoder(tmp_path):
     onnx.save(
         helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), folder / "model.onnx"
     )
-    words = {"type": "WordLevel", "unk_token": "[UNK]", "vocab": {word: row for row, word in enumerate(WORDS)}}
-    parts = dict.fromkeys(("truncation", "padding", "normalizer", "post_processor", "decoder"))
-    parts |= {"version": "1.0", "added_tokens": [], "pre_tokenizer": {"type": "Whitespace"}, "model": words}
-    (folder / "tokenizer.json").write_text(json.dumps(parts))
+    write_tokenizer(folder)
     return str(folder)
 
 

@@ -1,4 +1,4 @@
-"""Our own model: DAN's two attentions as channels of DFM's attentive fusion, beside a network over the signals."""
+"""Our own model: a network over the signals, beside DFM's attentive fusion, which can take DAN's attentions too."""
 
 from collections.abc import Sequence
 from dataclasses import replace

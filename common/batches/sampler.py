@@ -15,7 +15,7 @@ from newsjax.common.log.splits import TRAIN, has_logged_negatives
 from newsjax.common.stages import TrainSettings
 
 _ORDER, _NEGATIVES = 0, 1  # streams of the seed
-_KEPT_SIGNALS = 2**27  # numbers
+_KEPT_SIGNALS = 2**28  # numbers
 _SHARING = 8  # clicks that follow each other in time, and so get mostly the same hard negatives
 
 
@@ -61,8 +61,11 @@ class Sampler:
         # A model's logits are on the scale of one click to its negatives, whatever rows it learns from.
         self._list_correction = math.log(negatives / (logged_odds(targets.log, targets.split) or negatives))
         self._kept, signals = None, targets.features.fields.get("candidate.signals")
-        if len(candidates) * (signals.width if signals else 1) <= _KEPT_SIGNALS:  # they are the same in every epoch
-            self._kept = targets.features.with_signals(targets.training_impressions(self._impressions))
+        forms = (False, True) if targets.pageless_share else (False,)
+        if len(forms) * len(candidates) * (signals.width if signals else 1) <= _KEPT_SIGNALS:
+            # They are the same in every epoch. Pageless copies come after all the others.
+            rows, pageless = np.tile(self._impressions, len(forms)), np.repeat(forms, len(self._impressions))
+            self._kept = targets.features.with_signals(targets.training_impressions(rows, pageless))
 
     @property
     def epoch(self) -> int:
@@ -78,7 +81,7 @@ class Sampler:
 
         rng, parts = np.random.default_rng([seed, _NEGATIVES, step]), []
         if len(logged):
-            parts.append(self._of_lists(logged) if self._whole else self._of_clicks(logged, rng))
+            parts.append(self._of_lists(logged, step) if self._whole else self._of_clicks(logged, step, rng))
         if len(reads):
             parts.append(self._of_reads(self._reads[reads - self._first_piece[-1]], rng))
         if len(parts) == 1:
@@ -117,29 +120,30 @@ class Sampler:
         run, within = np.divmod(place, self._run_length)
         return (self._order(seed, epoch)[run] * self._run_length + within) % self.size
 
-    def _requests_of(self, impressions: np.ndarray, correction: float) -> Requests:
+    def _requests_of(self, impressions: np.ndarray, step: int, correction: float) -> Requests:
+        pageless = self._targets.pageless(impressions, step)
         if self._kept is None:
-            requests = self._targets.training_impressions(impressions)
+            requests = self._targets.training_impressions(impressions, pageless)
         else:
-            requests = self._kept.take(self._impressions.searchsorted(impressions))
+            requests = self._kept.take(self._impressions.searchsorted(impressions) + pageless * len(self._impressions))
         return _corrected(requests, correction)
 
-    def _of_lists(self, rows: np.ndarray) -> Draw:
+    def _of_lists(self, rows: np.ndarray, step: int) -> Draw:
         """A list that the step's edge cuts is two lists, one in each step."""
         number = np.searchsorted(self._first_piece, rows, "right") - 1
         piece = rows - self._first_piece[number]
         distinct, owner = np.unique(number, return_inverse=True)
-        requests = self._requests_of(self._impressions[distinct], self._list_correction)
+        requests = self._requests_of(self._impressions[distinct], step, self._list_correction)
         places = piece[:, None] * (1 + self.negatives) + np.arange(1 + self.negatives)
         places[places >= np.diff(requests.offsets)[owner, None]] = -1
         begins = (piece == 0) | (np.diff(rows, prepend=-2) != 1)
         index = np.arange(len(rows))
         return Draw(requests, owner, places, index - np.maximum.accumulate(index * begins))
 
-    def _of_clicks(self, rows: np.ndarray, rng: np.random.Generator) -> Draw:
+    def _of_clicks(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Draw:
         offsets, clicks = self._targets.log.impressions.offsets, self._clicks[rows]
         impressions = np.searchsorted(offsets, clicks, "right") - 1
-        requests = self._requests_of(impressions, 0.0)
+        requests = self._requests_of(impressions, step, 0.0)
         negatives = np.maximum(logged_negatives(requests, self.negatives, rng) - requests.offsets[:-1, None], -1)
         return _row_each(requests, np.column_stack([clicks - offsets[impressions], negatives]))
 

@@ -66,13 +66,20 @@ class Targets:
         asking = shown.user[rows], shown.time[rows], shown.page[rows], context
         return Requests(*asking, offsets, shown.item[index], columns, marks=taken(self._impression_marks, rows))
 
-    def training_impressions(self, rows: np.ndarray) -> Requests:
-        """A share of them is pageless, so that the model also learns to rank a file that has no pages."""
+    def training_impressions(self, rows: np.ndarray, pageless: np.ndarray | None = None) -> Requests:
+        """By default, those of step 0 are pageless."""
         requests = self.impressions(rows)
-        if PAGES not in self.features.schema.channels:
-            return requests
-        hidden = rows * _GOLDEN % 1 < self.settings.pageless_share
-        return replace(requests, page=np.where(hidden, PAGELESS, requests.page))
+        return replace(
+            requests, page=np.where(self.pageless(rows, 0) if pageless is None else pageless, PAGELESS, requests.page)
+        )
+
+    @property
+    def pageless_share(self) -> float:
+        return self.settings.pageless_share if PAGES in self.features.schema.channels else 0.0
+
+    def pageless(self, rows: np.ndarray, step: int) -> np.ndarray:
+        """The impressions whose page a step hides, so that the model also learns to rank a file that has no pages."""
+        return (rows + step) * _GOLDEN % 1 < self.pageless_share
 
     def reads(self, rows: np.ndarray, source: str, count: int, rng: np.random.Generator) -> Requests:
         """Each read as a request: its article, then up to `count` negatives, which take its context."""

@@ -4,13 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 
+from newsjax.common.batches import sampler as sampling
 from newsjax.common.batches.shards import Sharder
+from newsjax.common.log.log import PAGELESS
 from newsjax.common.log.splits import HOUR, TRAIN
 from newsjax.common.training.step import whole_lists
 from tests.logs import START, log_of, sampler_of, targets_of
 
 
-def listed_targets(seed):
+def listed_targets(seed, page=None):
     """Lists of 1 to 29 articles, many without a click."""
     rng, rows = np.random.default_rng(seed), []
     for number in range(60):
@@ -22,7 +24,7 @@ def listed_targets(seed):
     each = lists.explode("candidates", "clicked").rename({"candidates": "article_id"})
     events = each.filter("clicked").select("user_id", "article_id", "timestamp", in_impression=True)
     articles = each.select("article_id", title="article_id").unique()
-    return targets_of(log_of(events, articles, impressions=lists), data__negatives_per_click=3)
+    return targets_of(log_of(events, articles, impressions=lists.with_columns(page=pl.lit(page, pl.String))), data__negatives_per_click=3)
 
 
 @pytest.mark.parametrize("neighbours", [1, 4])
@@ -54,3 +56,16 @@ def test_the_loss_gets_each_list_in_one_row(devices):
     assert len(rows) == len(lists) > 5 and max(map(len, rows)) > 4
     cut = [(row, whole) for row, whole in zip(rows, lists, strict=True) if row != whole]
     assert len(cut) <= 1 and all(row == whole[: len(row)] for row, whole in cut)  # by the step's edge
+
+
+def test_each_list_is_learnt_with_its_page_and_without_whether_or_not_lists_are_kept(monkeypatch):
+    def drawn():
+        sampler = sampler_of(listed_targets(0, page="a1"), batch_size=160)
+        steps = [sampler.draw(0, step).requests for step in range(20 * sampler.epoch)]
+        return [(time, page == PAGELESS) for one in steps for time, page in zip(one.time, one.page, strict=True)]
+
+    kept = drawn()
+    assert len(set(kept)) == 2 * len(dict(kept))
+    assert np.mean([pageless for _, pageless in kept]) == pytest.approx(0.5, abs=0.05)
+    monkeypatch.setattr(sampling, "_KEPT_SIGNALS", 0)
+    assert drawn() == kept

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PACKAGES := common dan dfm fusion baselines configs

@@ -112,7 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         unbroken, broken, inside = _finish(flags, Path(scratch, "unbroken")), Path(scratch, "broken"), 0
         for step in np.sort(rng.integers(_STEPS * 4 // 5, size=arguments.kills)):
-            moment = rng.choice(["starting", "training", "saving"], p=[0.2, 0.4, 0.4])
+            moment = str(rng.choice(["starting", "training", "saving"], p=[0.2, 0.4, 0.4]))
             _kill(flags, broken, moment, step, rng)
             inside += moment != "starting" and is_saving(broken)
             print(f"killed while {moment}, near step {step}", file=sys.stderr)

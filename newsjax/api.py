@@ -75,7 +75,7 @@ def train(
     return train_and_test(config, workdir, init_from, name)
 
 
-def open_run(workdir: Location, step: str | int = "best", data: Location | None = None) -> "Run":
+def open_run(workdir: Location, step: str | int = "best", data: Location | None = None) -> Run:
     """A trained run, to evaluate, score and recommend with.
 
     Args:

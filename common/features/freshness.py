@@ -31,7 +31,7 @@ class Freshness(NamedTuple):
     network: Network
 
     @classmethod
-    def from_lists(cls, lists: Mapping[str, Any]) -> "Freshness":
+    def from_lists(cls, lists: Mapping[str, Any]) -> Freshness:
         return cls(tuple(lists["signals"]), Network(*(np.array(lists[name], np.float32) for name in Network._fields)))
 
     def as_lists(self) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class TextModel:
             same = np.flatnonzero(lengths == length)
             for rows in np.split(same, range(_BATCH, len(same), _BATCH)):
                 vectors = as_stored(encoder(np.array([tokens[row] for row in rows], np.int64)))
-                encoded |= {texts[row]: vector.tobytes() for row, vector in zip(rows, vectors, strict=True)}
+                encoded |= {texts[row]: vector.tobytes() for row, vector in zip(rows.tolist(), vectors, strict=True)}
         return encoded
 
     @cached_property

@@ -22,7 +22,7 @@ class Lists:
         self.followers: list[Callable[[np.ndarray, np.ndarray], None]] = []
 
     @classmethod
-    def of(cls, entries: Entries, keys: int) -> "Lists":
+    def of(cls, entries: Entries, keys: int) -> Lists:
         """From entries that are sorted by key and time."""
         offsets = np.searchsorted(entries["key"], np.arange(keys + 1, dtype=entries["key"].dtype))
         return cls(offsets, **{name: column for name, column in entries.items() if name != "key"})

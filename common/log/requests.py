@@ -32,12 +32,12 @@ class Requests:
         """The request of each candidate."""
         return row_numbers(self.offsets)
 
-    def take(self, rows: np.ndarray) -> "Requests":
+    def take(self, rows: np.ndarray) -> Requests:
         index, offsets = spans(self.offsets[rows], self.offsets[rows + 1])
         columns = {name: values.take(index, 0) for name, values in self.columns.items()}
         return self.without_candidates(rows).offering(offsets, self.item[index], **columns)
 
-    def part(self, first: int, stop: int) -> "Requests":
+    def part(self, first: int, stop: int) -> Requests:
         """These adjacent requests, without copying their candidates."""
         place = slice(self.offsets[first], self.offsets[stop])
         columns = {name: values[place] for name, values in self.columns.items()}
@@ -49,10 +49,10 @@ class Requests:
         firsts = np.searchsorted(self.offsets, np.arange(0, len(self.item), candidates), "right") - 1
         return list(pairwise([*np.unique(firsts).tolist(), len(self)]))
 
-    def in_blocks(self, candidates: int) -> Iterator["Requests"]:
+    def in_blocks(self, candidates: int) -> Iterator[Requests]:
         return (self.part(*cut) for cut in self.cuts(candidates))
 
-    def without_candidates(self, rows: np.ndarray) -> "Requests":
+    def without_candidates(self, rows: np.ndarray) -> Requests:
         context = {name: values[rows] for name, values in self.context.items()}
         marks = {name: values[rows] for name, values in self.marks.items()}
         asking = replace(
@@ -60,7 +60,7 @@ class Requests:
         )
         return asking.offering(np.zeros(len(rows) + 1, np.int64), self.item[:0])
 
-    def offering(self, offsets: np.ndarray, item: np.ndarray, **columns: np.ndarray) -> "Requests":
+    def offering(self, offsets: np.ndarray, item: np.ndarray, **columns: np.ndarray) -> Requests:
         """The same requests with other candidates."""
         return replace(self, offsets=offsets, item=item, columns=columns)
 

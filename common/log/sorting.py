@@ -55,7 +55,7 @@ def sort_rows(*columns: np.ndarray) -> Runs:
     return runs
 
 
-def _refine(runs: Runs, places: np.ndarray | slice, key: np.ndarray, digits: list["_Digits"]) -> None:
+def _refine(runs: Runs, places: np.ndarray | slice, key: np.ndarray, digits: list[_Digits]) -> None:
     """Sorts the runs at `places`, which `key` numbers, by the bits that are left in `digits`."""
     rows = runs.order[places]
     index_bits = (len(key) - 1).bit_length()

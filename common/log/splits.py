@@ -80,13 +80,13 @@ class Unseen(NamedTuple):
     valid_start: int = -NEVER  # they were trained on what came before
     test_start: int = -NEVER  # they were trained or chosen on what came before
 
-    def after(self, split: Split, end: int) -> "Unseen":
+    def after(self, split: Split, end: int) -> Unseen:
         """Once they have also been trained under `split`, on a log that ends there."""
         if split.by_reader:
             own = int(split.valid_start == NEVER), int(split.test_start == NEVER)
         else:
             own = min(split.valid_start, split.test_start, end), min(split.test_start, end)
-        return Unseen(*map(max, self, own))
+        return Unseen(*map(max, self, own, strict=True))
 
 
 def make_split(

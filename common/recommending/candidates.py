@@ -36,7 +36,7 @@ class Candidates:
     _latest: tuple[bytes, list[np.ndarray], np.ndarray] | None = None
 
     @classmethod
-    def of_model(cls, features: Features, k: int = 0) -> "Candidates":
+    def of_model(cls, features: Features, k: int = 0) -> Candidates:
         """Signals are too costly for a large pool, so a model that reads them gets no more than the shortlist."""
         signals, size = features.signals, max(features.settings.shortlist, k)
         if features.encoding.freshness:

@@ -90,7 +90,7 @@ def _typed(text: str, like: Any) -> Any:
         return {"true": True, "1": True, "false": False, "0": False}.get(text.lower(), text)
     try:
         value = ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         names = text.strip("()[]").split(",")
         return tuple(name.strip() for name in names if name.strip()) if isinstance(like, tuple) else text
     return (value,) if isinstance(like, tuple) and not isinstance(value, tuple | list) else value

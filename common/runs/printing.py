@@ -26,7 +26,7 @@ def show(results: Mapping[str, Any]) -> None:
     print(as_text(results) if sys.stdout.isatty() else json.dumps(results, indent=2, ensure_ascii=False), flush=True)
 
 
-def show_recommendations(table: "pl.DataFrame", facts: Mapping[str, Any], output: str | None) -> None:
+def show_recommendations(table: pl.DataFrame, facts: Mapping[str, Any], output: str | None) -> None:
     """`facts` are those of `Run.describe`."""
     if output:
         from newsjax.common.evaluation.outputs import write_table

@@ -147,7 +147,7 @@ class Run:
         *,
         at: str | None = None,
         k: int = 10,
-        retriever: "Run | None" = None,
+        retriever: Run | None = None,
         context: Mapping[str, str] | None = None,
     ) -> pl.DataFrame:
         """The top k live, unread articles for a `user`, known or new, or for a bare `history` of ids, oldest first.
@@ -169,7 +169,7 @@ class Run:
         *,
         at: str | None = None,
         k: int = 10,
-        retriever: "Run | None" = None,
+        retriever: Run | None = None,
         context: Mapping[str, str] | None = None,
     ) -> int:
         """`recommend` for every reader of the log, into a .csv or .parquet file. Returns the number of rows."""
@@ -190,12 +190,12 @@ class Run:
         vectors = self._shortlister.user_vectors(Audience(keys, self._time(at)))
         return pl.DataFrame({"user_id": person(keys), "vector": vectors})
 
-    def _as_of(self, at: str | None) -> "Run":
+    def _as_of(self, at: str | None) -> Run:
         clock = self.features.clock
         return self if at or clock.present <= clock.span[1] else self._with_latest_articles
 
     @cached_property
-    def _with_latest_articles(self) -> "Run":
+    def _with_latest_articles(self) -> Run:
         """They are dated at the log's end. To move the request to them would let every count fade."""
         clock, published = self.features.clock, pl.col("published_at")
         dated = pl.when(published < clock.present).then(published.clip(None, clock.span[1] - 1)).otherwise(published)
@@ -215,7 +215,7 @@ class Run:
         weights_name = checkpoints.weights_name(self.workdir.checkpoints, self.step)
         return Shortlister(self.scorer, self.scorer.model, self.workdir.indexes, weights_name)
 
-    def _recommend(self, audience: Audience, k: int, retriever: "Run | None") -> Iterator[pl.DataFrame]:
+    def _recommend(self, audience: Audience, k: int, retriever: Run | None) -> Iterator[pl.DataFrame]:
         if not retriever and isinstance(self.model, IndexableModel) and not self.record.encoding.freshness:
             retriever = self  # nothing else narrows its pool, and its index finds the same articles faster
         first_stage = retriever._shortlister if retriever else None

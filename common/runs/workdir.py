@@ -72,7 +72,7 @@ class Record:
     def identity(self) -> dict[str, Any]:
         return identity(self.config, self.inputs)
 
-    def with_hashes(self, inputs: Mapping[str, str]) -> "Record":
+    def with_hashes(self, inputs: Mapping[str, str]) -> Record:
         """A run that recorded no hashes takes today's when it resumes, so that later changes are noticed."""
         hashes = {key: inputs[key] for key in (CODE, TEXT_WEIGHTS, TEXT_PIN) if key in inputs}
         return dataclasses.replace(self, inputs={**hashes, **self.inputs})
@@ -133,7 +133,7 @@ class Workdir:
         self.reports = self.path / "report", self.path / "report.html"
         self.pulse = self.path / ".pulse"
 
-    def refit(self, steps: int) -> "Workdir":
+    def refit(self, steps: int) -> Workdir:
         """Where `train.refit` trains again, for as many steps as validation chose."""
         return Workdir(self.path / f"refit-{steps}")
 
@@ -267,5 +267,5 @@ def _text(path: epath.Path) -> str:
     """Empty if there is no such file, which a trainer may delete at any moment."""
     try:
         return path.read_text().strip()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return ""

@@ -80,7 +80,7 @@ def reading(file: Path) -> Iterator[None]:
     """Turns a failure to read `file` into a message."""
     try:
         yield
-    except (UserError, MemoryError):
+    except UserError, MemoryError:
         raise
     except Exception as error:  # each library of compression or of tables has errors of its own
         if isinstance(error, OSError) and error.strerror:

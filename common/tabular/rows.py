@@ -49,7 +49,7 @@ def literal_list(text: str) -> list[Any] | None:
             value = msgspec.json.decode(text)
         except msgspec.DecodeError:
             value = ast.literal_eval(text)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, TypeError, RecursionError, MemoryError:
         return None
     return value if isinstance(value, list) else None
 

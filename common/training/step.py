@@ -44,7 +44,7 @@ class Running(NamedTuple):
     latest: Any
 
     @classmethod
-    def of(cls, state: State) -> "Running":
+    def of(cls, state: State) -> Running:
         (params, tables), (moments, of_rows, latest) = state
         return cls(params, {name: np.hstack([tables[name], of_rows[name]]) for name in tables}, moments, latest)
 

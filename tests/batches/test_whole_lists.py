@@ -24,7 +24,10 @@ def listed_targets(seed, page=None):
     each = lists.explode("candidates", "clicked").rename({"candidates": "article_id"})
     events = each.filter("clicked").select("user_id", "article_id", "timestamp", in_impression=True)
     articles = each.select("article_id", title="article_id").unique()
-    return targets_of(log_of(events, articles, impressions=lists.with_columns(page=pl.lit(page, pl.String))), data__negatives_per_click=3)
+    return targets_of(
+        log_of(events, articles, impressions=lists.with_columns(page=pl.lit(page, pl.String))),
+        data__negatives_per_click=3,
+    )
 
 
 @pytest.mark.parametrize("neighbours", [1, 4])

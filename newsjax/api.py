@@ -1,5 +1,7 @@
 """The verbs of the Python API, which the launcher calls too. Each imports what it needs when it is called."""
 
+from __future__ import annotations  # or `inspect.signature` would look for what only the type checker imports
+
 import os
 from collections.abc import Mapping
 from pathlib import Path

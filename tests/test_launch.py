@@ -1,5 +1,6 @@
 """The command line, as users call it."""
 
+import inspect
 import json
 import re
 import shutil
@@ -74,3 +75,8 @@ def test_the_devices_are_named_and_a_moved_log_takes_one_flag_and_is_never_writt
     for write in (run.recommend_all, lambda output: run.predict(site / "events.csv", output)):
         with pytest.raises(UserError, match="would change"):
             write(tmp_path / "moved/articles.csv")
+
+
+def test_every_public_function_can_be_inspected():
+    functions = [one for name in newsjax.__all__ if inspect.isfunction(one := getattr(newsjax, name))]
+    assert "workdir" in inspect.signature(newsjax.open_run).parameters and all(map(inspect.signature, functions))

@@ -66,7 +66,7 @@ class BertEncoder:
         bert = Bert(*(config[name] for name in sizes))
         self._file = safe_open(weights_file, "numpy")
         names = self._file.keys()
-        self._prefix = "bert." if any(name.startswith("bert.") for name in names) else ""
+        self._names = {_plain(name): name for name in names}
 
         def stacked(theirs: str) -> Any:
             layers = [self._part(f"encoder.layer.{number}.{theirs}") for number in range(bert.layers)]
@@ -74,7 +74,7 @@ class BertEncoder:
 
         layers = {ours: stacked(theirs) for ours, theirs in _PARTS.items()}
         self._params = jax.device_put({"norm": self._part("embeddings.LayerNorm"), "layers": layers})
-        self._words = self._file.get_slice(f"{self._prefix}embeddings.word_embeddings.weight")
+        self._words = self._file.get_slice(self._names["embeddings.word_embeddings.weight"])
         self._places = self._read("embeddings.position_embeddings.weight")
         self._places += self._read("embeddings.token_type_embeddings.weight")[0]
 
@@ -104,4 +104,9 @@ class BertEncoder:
         return {"scale" if weight.ndim == 1 else "kernel": weight.T, "bias": bias}
 
     def _read(self, name: str) -> np.ndarray:
-        return self._file.get_tensor(self._prefix + name).astype(np.float32)
+        return self._file.get_tensor(self._names[name]).astype(np.float32)
+
+
+def _plain(name: str) -> str:
+    """Google's own files have a prefix, and the first release's words for a norm's parameters."""
+    return name.removeprefix("bert.").replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")

@@ -161,7 +161,7 @@ def _locate(model: str, *names: str) -> Path:
         for name in names:
             if (folder / name).is_file():
                 return folder / name
-        raise UserError(f"data.text_model names the folder {folder}, but there is no {folder / names[0]}.")
+        raise UserError(f"data.text_model names the folder {folder}, but there is no {' or '.join(names)} in it.")
     hub, failures = _module("huggingface_hub"), []
     repository, _, revision = model.partition("@")
     revision = revision or _PINNED.get(repository, "main")
@@ -172,6 +172,6 @@ def _locate(model: str, *names: str) -> Path:
             except Exception as error:  # the hub passes on its HTTP library's errors
                 failures.append(type(error).__name__)
     raise UserError(
-        f"data.text_model is `{model}`, which is no folder, and Hugging Face gave no {names[0]} for it "
-        f"({failures[len(names)]}). Check the name and the network, name a folder that holds the model, or {_OFF}"
+        f"data.text_model is `{model}`, which is no folder, and Hugging Face gave no {' or '.join(names)} "
+        f"for it ({failures[len(names)]}). Check the name and the network, name a folder with the model, or {_OFF}"
     )

@@ -33,10 +33,10 @@ class Past(NamedTuple):
 class Clock:
     """A request at t sees what happened strictly before t; under frozen feedback, before the last release."""
 
-    def __init__(self, log: Log, split: Split) -> None:
+    def __init__(self, log: Log, split: Split, *, marks: bool = True) -> None:
         self.log = log
         self.split = split
-        self.ledger = Ledger(log)
+        self.ledger = Ledger(log, marks=marks)
 
     @cached_property
     def span(self) -> tuple[int, int]:

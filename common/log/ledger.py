@@ -38,13 +38,14 @@ class Ledger:
 
     Attributes:
         items, user_ids: as in the log, but for that.
+        marked: the fields whose `marks_of` it keeps. They cost memory, and only signals read them.
         kept: for what is built from the ledger when it is first needed, and then follows it.
         of_items, of_all: for what is built again once `items`, or anything, has changed.
     """
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, *, marks: bool = True) -> None:
         self.log, self.items, self.user_ids = log, log.items, log.users["user_id"]
-        self.channels = list(log.channels)
+        self.channels, self.marked = list(log.channels), log.fields if marks else {}
         lock = threading.RLock()
         self.kept, self.of_items, self.of_all = Memo(lock), Memo(lock), Memo(lock)
         self._by_reader, self._by_article = Memo(lock), Memo(lock)
@@ -160,7 +161,7 @@ class Ledger:
             return Lists(np.zeros(len(log.users) + 1, np.int64), time=log.clicks.time[:0], item=log.clicks.item[:0])
         timeline = log.channels[channel]
         more = (
-            {"seconds": log.reads.seconds, **marks_of(log.reads.context, log.fields)} if channel == log.target else {}
+            {"seconds": log.reads.seconds, **marks_of(log.reads.context, self.marked)} if channel == log.target else {}
         )
         return Lists(timeline.offsets, time=timeline.time, item=timeline.item, **more)
 

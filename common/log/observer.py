@@ -37,7 +37,7 @@ def observe(ledger: Ledger, tables: Tables) -> None:
 
     entries, first_nameless = {}, len(user_ids) - nameless
     for name, rows in by_channel.items():
-        entries[name] = _entries(rows, items, user_ids, first_nameless) | marks_of(rows, ledger.log.fields)
+        entries[name] = _entries(rows, items, user_ids, first_nameless) | marks_of(rows, ledger.marked)
         first_nameless += rows["user_id"].null_count()
     impressions = build_impressions(shown, user_ids, items["article_id"], {}) if len(shown) else None
 

@@ -33,7 +33,7 @@ def with_inherited_settings(config: ConfigDict, source: Run) -> ConfigDict:
         if key not in alone or key not in theirs:
             return False
         if section != "data":
-            return key in RESHAPED and given["model.name"] == theirs["model.name"] == _FUSION
+            return (key, given[key]) in RESHAPED.items() and given["model.name"] == theirs["model.name"] == _FUSION
         if name in _OF_SIGNALS:
             return _reads_signals(source)
         return name in _FEATURES or (name in _READING and given[key] == plain[key])

@@ -11,8 +11,8 @@ from newsjax.common.settings import flatten, from_flat, left_alone
 RunFile = dict[str, Any]
 
 _PACKAGED = ("baselines.", "dan.model.", "dfm.model.", "fusion.model.")
-# The packaged fusion model had other values, which gave its weights other shapes.
-RESHAPED = ("model.attention", "model.sequence", "model.ramps")
+# Today's packaged fusion config. Format 1 had other values, which gave its weights other shapes.
+RESHAPED = {"model.attention": False, "model.sequence": 0, "model.ramps": 0}
 # By format: the settings that came later, or whose default or packaged value has changed since.
 _CHANGED_SINCE = {
     1: (

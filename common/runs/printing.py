@@ -1,5 +1,7 @@
 """Results on standard output: a table for a person, JSON for a pipe."""
 
+from __future__ import annotations  # or `inspect.signature` would look for what only the type checker imports
+
 import json
 import os
 import re

@@ -40,7 +40,7 @@ def _unread(config: ConfigDict, features: Features) -> Iterator[tuple[str, str]]
             yield f"data.{name}_vectors", f"{name} embeddings"
     if data.signals and tuple(data.signals) != SIGNALS and not signals:
         yield "data.signals", "signals"
-    if data.scale_signals and "candidate.signals" in features.schema and not features.signals:
+    if data.scale_signals and "data.scale_signals" in config.given and not features.signals:
         yield "data.scale_signals", "signals"
     counts_all = signals or features.encoding.freshness or "context.activity" in fields
     if not counts_all and set(data.channels) - {features.log.target, *features.needs.channels}:

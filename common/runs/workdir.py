@@ -88,7 +88,8 @@ class Record:
                 require_vectors(log, settings)
         if log.fingerprint != self.fingerprint:
             require_columns(log, self.schema, needs, self.encoding, self.filled)
-        return Features(Clock(log, self.split), self.schema, needs, self.encoding, settings)
+        clock = Clock(log, self.split, marks="candidate.signals" in needs.fields)
+        return Features(clock, self.schema, needs, self.encoding, settings)
 
     def targets(self, features: Features) -> Targets:
         return Targets(features, TargetSettings.of(self.config), EvalSettings.of(self.config))

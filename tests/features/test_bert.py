@@ -60,18 +60,22 @@ def plain(text):
     return x.mean(0) / np.linalg.norm(x.mean(0))
 
 
-def encoder(folder, prefix="", **changes):
+def as_google_has_it(name):
+    return "bert." + name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+
+
+def encoder(folder, named=str, **changes):
     write_tokenizer(folder)
-    save_file({prefix + name: one for name, one in WEIGHTS.items()}, folder / "model.safetensors")
+    save_file({named(name): one for name, one in WEIGHTS.items()}, folder / "model.safetensors")
     (folder / "config.json").write_text(json.dumps(CONFIG | changes))
     return TextModel(str(folder))
 
 
-@pytest.mark.parametrize("prefix", ["", "bert."])
-def test_texts_of_any_length_get_the_mean_of_their_last_states(tmp_path, prefix):
+@pytest.mark.parametrize("named", [str, as_google_has_it])
+def test_texts_of_any_length_get_the_mean_of_their_last_states(tmp_path, named):
     rng = np.random.default_rng(1)
     texts = [" ".join(rng.choice(WORDS[1:], length)) for length in (1, 3, 16, 17, 40, *[9] * 40)]
-    np.testing.assert_allclose(encoder(tmp_path, prefix).vectors(texts), list(map(plain, texts)), atol=1e-3)
+    np.testing.assert_allclose(encoder(tmp_path, named).vectors(texts), list(map(plain, texts)), atol=1e-3)
 
 
 def test_another_architecture_is_named(tmp_path):

@@ -70,7 +70,7 @@ def test_vectors_follow_observed_articles_and_new_titles(encoder):
 
 
 def test_a_folder_without_a_model_is_named(tmp_path):
-    with pytest.raises(UserError, match=r"there is no .*tokenizer\.json"):
+    with pytest.raises(UserError, match=r"there is no tokenizer\.json"):
         TextModel(str(tmp_path))
 
 

@@ -79,7 +79,7 @@ def test_the_course_subset(tmp_path):
         ('{"userId": "u", "ti', "is broken, cut off"),
         ('{"userId": "u", "time": 1483225200000}', r".* of another form.*\$.time"),
         ('{"userId": "u", "time": 5, "id": "z", "profile": [{"item": 1}]}', ".* of another form"),
-        ('{"profile": ' + "[" * 100_000, ".*recursion depth"),
+        ('{"profile": ' + "[" * 1_000_000, "is broken"),  # how deep Python can go depends on the stack's size
     ],
     ids=range(4),
 )

@@ -1,4 +1,4 @@
-"""What other readers read next, after each of this reader's two latest reads.
+"""What readers have read next, after each of this reader's two latest reads.
 
 An article follows a read if it is one of the same reader's next three first reads, within half an hour. The first
 weighs 1, the second 1/2 and the third 1/3, each times 2 ** -(its age / half-life). Only the latest 1,024 readers of the

@@ -25,6 +25,7 @@ def get_config() -> ConfigDict:
         pointwise=0.5,
     )
     config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0, scale_signals=True)
-    config.train.update(learning_rate=2e-3, prior=0.5, average=200, patience=5)
+    config.train.steps = 20_000  # On 3 million clicks, validation has levelled off long before.
+    config.train.update(learning_rate=2e-3, prior=0.5, average=200, patience=12)
     config.data.update(negatives_per_click=15, hard_draws=2)
     return config

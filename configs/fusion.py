@@ -5,7 +5,7 @@ python launch.py --config=configs/fusion.py [--config.data.path=DIR]
 
 from ml_collections import ConfigDict
 
-from newsjax.configs.shared import TEXT_MODEL, field_config
+from newsjax.configs.shared import WITH_SIGNALS, field_config
 
 
 def get_config() -> ConfigDict:
@@ -24,7 +24,7 @@ def get_config() -> ConfigDict:
         content=0.2,
         pointwise=0.5,
     )
-    config.data.update(text_model=TEXT_MODEL, history_targets=False, history_days=0.0, scale_signals=True)
+    config.data.update(**WITH_SIGNALS, history_targets=False, scale_signals=True)
     config.train.steps = 20_000  # On 3 million clicks, validation has levelled off long before.
     config.train.update(learning_rate=2e-3, prior=0.5, average=200, patience=12)
     config.data.update(negatives_per_click=15, hard_draws=2)

@@ -21,7 +21,7 @@ _CHANGED_SINCE = {
         *("train.learning_rate", "train.average"),
         *("model.entity_unknown_rate", "model.unbiased_dropout", "model.half_life_hours"),
         *("model.pointwise", "model.l2", "model.embedding_l2"),
-        *("data.signals", "data.scale_signals", *RESHAPED),
+        *("data.signals", "data.scale_signals", "data.shortlist", *RESHAPED),
     )
 }
 

@@ -17,6 +17,8 @@ from newsjax.common.recommending.candidates import Candidates
 from newsjax.common.recommending.pool_test import pool_figures, pool_requests
 from newsjax.common.stages import POOL_METRICS, TrainSettings
 
+_KEPT_SIGNALS = 2**26  # numbers; those of further pools are worked out again at each validation
+
 
 def given_calibration(settings: TrainSettings) -> Calibration:
     """What holds before anything is fitted."""
@@ -80,5 +82,12 @@ class Validation:
         targets, features = self._targets, self._targets.features
         if not self._on_pool:
             return []
-        chunks = pool_requests(targets, targets.pool_rows(VALID), Candidates.of_model(features))
-        return list(map(features.with_signals, chunks))
+        chunks, room = [], _KEPT_SIGNALS
+        for chunk in pool_requests(targets, targets.pool_rows(VALID), Candidates.of_model(features)):
+            if room > 0:
+                chunk = features.with_signals(chunk)
+                room -= np.size(chunk.columns.get("signals", ()))
+            chunks.append(
+                chunk.offering(chunk.offsets, chunk.item, **{**chunk.columns, "freshness": features.freshness(chunk)})
+            )
+        return chunks

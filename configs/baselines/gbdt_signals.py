@@ -6,11 +6,11 @@ python launch.py --config=configs/baselines/gbdt_signals.py
 from ml_collections import ConfigDict
 
 from newsjax.configs.baselines import gbdt
-from newsjax.configs.shared import TEXT_MODEL
+from newsjax.configs.shared import WITH_SIGNALS
 
 
 def get_config() -> ConfigDict:
     config = gbdt.get_config()
     config.model.update(signals=True, objective="lambdarank", feature_fraction=0.3)
-    config.data.update(text_model=TEXT_MODEL, history_days=0.0)
+    config.data.update(WITH_SIGNALS)
     return config

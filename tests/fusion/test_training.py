@@ -1,5 +1,9 @@
+import pytest
+
 import newsjax
-from tests import jobs
+from benchmarks import kills
+from newsjax.common.runs import validation
+from tests import jobs, planted
 
 
 def test_it_trains_without_signals_and_another_run_starts_from_that(site, tmp_path):
@@ -14,3 +18,13 @@ def test_signals_are_scaled_for_the_lists_that_it_trains_on(site, tmp_path):
     record = newsjax.open_run(workdir).record
     knots = record.encoding.scaling[0, :, record.schema.signals.index("request.size")]
     assert knots[0] < knots[-1]
+
+
+def test_validation_is_the_same_whether_or_not_its_pools_keep_their_signals(tmp_path, monkeypatch):
+    log = planted.clicks(tmp_path / "log")
+    jobs.train(log, tmp_path / "kept", "fusion")
+    monkeypatch.setattr(validation, "_KEPT_SIGNALS", 0)
+    jobs.train(log, tmp_path / "not", "fusion")
+    kept, again = ([row for row in kills.rows(tmp_path / one) if row["split"] == "valid"] for one in ("kept", "not"))
+    assert [row["pool_ndcg@10"] for row in again] == pytest.approx([row["pool_ndcg@10"] for row in kept], abs=1e-4)
+    assert kept[-1]["pool_ndcg@10"] > 0

@@ -86,9 +86,8 @@ class TextModel:
         tokenizers, is_onnx = _module("tokenizers"), weights.suffix == ".onnx"
         _module("onnxruntime" if is_onnx else "safetensors")
         try:
-            return tokenizers.Tokenizer.from_file(tokenizer).compile(), _onnx(weights) if is_onnx else _bert(
-                more[0], weights
-            )
+            compiled = tokenizers.Tokenizer.from_file(tokenizer).compile()
+            return compiled, _onnx(weights) if is_onnx else _bert(more[0], weights)
         except Exception as error:  # these libraries' errors have no other base
             raise UserError(
                 f"data.text_model `{self._name}` cannot be loaded: {error}. Fetch it again, or name another."

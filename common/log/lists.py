@@ -1,6 +1,6 @@
 """A list of entries for each key, in order of time. Any list can grow without the others being touched."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class Lists:
         return {"key": keys.repeat(stop - start), **taken(self.columns, places)}
 
 
-def taken(entries: Entries, rows: np.ndarray) -> Entries:
+def taken(entries: Mapping[str, np.ndarray], rows: np.ndarray) -> Entries:
     """`rows` are indices or a mask."""
     return {name: column[rows] for name, column in entries.items()}
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from newsjax.common.log.lists import taken
 from newsjax.common.log.log import NOBODY, Timeline
 from newsjax.common.log.ragged import offsets_of, row_numbers, spans
 
@@ -53,8 +54,7 @@ class Requests:
         return (self.part(*cut) for cut in self.cuts(candidates))
 
     def without_candidates(self, rows: np.ndarray) -> Requests:
-        context = {name: values[rows] for name, values in self.context.items()}
-        marks = {name: values[rows] for name, values in self.marks.items()}
+        context, marks = taken(self.context, rows), taken(self.marks, rows)
         asking = replace(
             self, user=self.user[rows], time=self.time[rows], page=self.page[rows], context=context, marks=marks
         )

@@ -56,9 +56,9 @@ class Feed:
 
         To agree, hosts wait until their devices are idle. So they agree on many steps at once.
         """
-        workers, block = self._workers, _AGREED_AT_ONCE if jax.process_count() > 1 else 1
-        with ThreadPoolExecutor(workers) as pool:
-            ahead = range(start, min(start + block - 1 + 2 * workers, stop))
+        block = _AGREED_AT_ONCE if jax.process_count() > 1 else 1
+        with ThreadPoolExecutor(self._workers) as pool:
+            ahead = range(start, min(start + block - 1 + 2 * self._workers, stop))
             pending = deque(pool.submit(self._sharder.shards, self._seed, step, self._devices) for step in ahead)
             for first in range(start, stop, block):
                 own = [np.append(sizes_of(made.result()), signal()) for made in islice(pending, block)]

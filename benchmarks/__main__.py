@@ -112,9 +112,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["NEWSJAX_CACHE"] = cache
         for name in args.only.split(","):
-            print(f"\n## {name}\n\n{SECTIONS[name].__doc__}\n")
-            for number, row in enumerate(SECTIONS[name](logs)):
-                print(f"| {' | '.join(map(str, row))} |" + f"\n{'|---' * len(row)}|" * (number == 0), flush=True)
+            commands.print_table(name, SECTIONS[name].__doc__, SECTIONS[name](logs))
 
 
 if __name__ == "__main__":

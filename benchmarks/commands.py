@@ -43,6 +43,13 @@ def python(*arguments: object, root: Path = ROOT) -> Finished:
         return Finished(output.read(), seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
 
 
+def print_table(name: str, note: str | None, rows: Iterator[Sequence[object]]) -> None:
+    """In Markdown, each row as soon as it is measured."""
+    print(f"\n## {name}\n\n{note}\n")
+    for number, row in enumerate(rows):
+        print(f"| {' | '.join(map(str, row))} |" + f"\n{'|---' * len(row)}|" * (number == 0), flush=True)
+
+
 def launch(*flags: str) -> Finished:
     return python("launch.py", *flags)
 

@@ -28,6 +28,7 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # our name -> theirs; only those that differ
     declared: Mapping[str, Kind] = field(default_factory=dict)
     extras: str = ""  # a folder of further columns
+    journal: str = ""  # a service's folder, whose rows come after the log's
     elsewhere: tuple[str, ...] = ()  # the declared columns that it gives, and that the log need not have
     encoding: str = "utf-8"
     time_format: str = ""
@@ -62,6 +63,7 @@ def read_options(data: ConfigDict) -> ReadOptions:
         columns={ours: theirs for ours, theirs in data.columns.items() if theirs and theirs != ours},
         declared=dict(sorted(declared.items())),
         extras=data.extras,
+        journal=data.journal,
         encoding=data.encoding,
         time_format=data.time_format,
         timezone=data.timezone,

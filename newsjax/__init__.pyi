@@ -3,6 +3,7 @@ from .api import load_config as load_config
 from .api import open_run as open_run
 from .api import prepare as prepare
 from .api import report as report
+from .api import serve as serve
 from .api import sweep as sweep
 from .api import train as train
 from .common.batches.batch import Batch as Batch

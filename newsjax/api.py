@@ -78,24 +78,41 @@ def train(
     return train_and_test(config, workdir, init_from, name)
 
 
-def open_run(workdir: Location, step: str | int = "best", data: Location | None = None) -> Run:
+def open_run(
+    workdir: Location, step: str | int = "best", data: Location | None = None, journal: Location | None = None
+) -> Run:
     """A trained run, to evaluate, score and recommend with.
 
     Args:
         workdir: the folder that training wrote.
         step: `best`, `latest` or a checkpoint's number.
         data: another log, such as a newer export. The vocabularies stay the trained ones.
+        journal: a service's, to be read after the log. By default the one that it was trained with; "" is none.
     """
     from newsjax.common.runs.run import Run
 
-    return Run(workdir, step, data)
+    return Run(workdir, step, data, journal)
 
 
-def blend(workdirs: Sequence[Location], data: Location | None = None) -> Blend:
+def blend(workdirs: Sequence[Location], data: Location | None = None, journal: Location | None = None) -> Blend:
     """An ensemble of runs on one log, weighted on their validation. It evaluates, predicts and scores as a run does."""
     from newsjax.common.runs.blend import Blend
 
-    return Blend([open_run(workdir, data=data) for workdir in workdirs])
+    return Blend([open_run(workdir, data=data, journal=journal) for workdir in workdirs])
+
+
+def serve(
+    workdir: Location,
+    journal: Location,
+    host: str = "127.0.0.1",
+    port: int = 8080,
+    step: str | int = "best",
+    data: Location | None = None,
+) -> None:
+    """Answers over HTTP until it is stopped, and keeps what it is sent in the folder `journal`. See docs/serving.md."""
+    from newsjax.common.serving.server import serve
+
+    serve(workdir, journal, host, port, step, data)
 
 
 def sweep(

@@ -4,7 +4,8 @@ python launch.py --config=configs/dan.py [--config.data.path=DIR] [--config.KEY=
 python launch.py --mode=prepare --config=configs/dan.py --config.data.path=DIR
 python launch.py --mode=eval --workdir=DIR [--watch | --blend=DIR ...]
 python launch.py --mode=predict --workdir=DIR --requests=FILE --output=FILE [--blend=DIR ...]
-python launch.py --mode=recommend --workdir=DIR (--user=ID | --history=ID,ID | --all_users --output=FILE)
+python launch.py --mode=recommend --workdir=DIR [--user=ID | --history=ID,ID | --related=ID | --all_users --output=FILE]
+python launch.py --mode=serve --workdir=DIR --journal=DIR [--host=127.0.0.1] [--port=8080]
 python launch.py --mode=sweep --config=configs/experiments/NAME.py [--config.data.path=DIR] [--workdir=DIR]
 python launch.py --mode=report --workdir=DIR [--compare=DIR] [--data=DIR]
 """
@@ -13,6 +14,7 @@ import contextlib
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
 from absl import app, flags
 from ml_collections import ConfigDict
@@ -23,7 +25,8 @@ from newsjax.common.runs import allocator, command_line
 from newsjax.common.runs.printing import keep_stdout_for_results, show, show_recommendations
 
 FLAGS = flags.FLAGS
-_OPENING = ("workdir", "step", "data")
+_OPENING = ("workdir", "step", "data", "journal")
+_RULES = ("exclude", "only", "without", "max_age", "per_category", "diversity")
 _CLUSTER = ("distributed", "coordinator", "num_processes", "process_id")
 # The flags that each mode needs, and the others that it takes.
 _MODES = {
@@ -33,8 +36,9 @@ _MODES = {
     "predict": (("workdir", "requests", "output"), (*_OPENING, "blend")),
     "recommend": (
         ("workdir",),
-        (*_OPENING, "user", "history", "all_users", "output", "at", "k", "retriever", "context"),
+        (*_OPENING, "user", "history", "all_users", "output", "at", "k", "retriever", "context", "related", *_RULES),
     ),
+    "serve": (("workdir", "journal"), (*_OPENING, "host", "port")),
     "sweep": (("config",), ("workdir", "task")),
     "report": (("workdir",), ("compare", "data")),
 }
@@ -47,6 +51,7 @@ flags.DEFINE_string(
 flags.DEFINE_string("init_from", None, "train: start from this workdir's best weights.")
 flags.DEFINE_string("step", "best", "The checkpoint to use: best, latest or a number.")
 flags.DEFINE_string("data", None, "Use this log in place of the one that the run was trained on.")
+flags.DEFINE_string("journal", None, "A service's folder of events and articles, which is read after the log.")
 flags.DEFINE_multi_string("blend", [], "eval, predict: another run's workdir, for an ensemble. Repeat it for more.")
 flags.DEFINE_string("since", None, "eval: score the clicks from this time on, in place of the test split.")
 flags.DEFINE_string("until", None, "eval: score only the clicks before this time.")
@@ -64,26 +69,42 @@ flags.DEFINE_string("at", None, "recommend: the time of the request. Default: th
 flags.DEFINE_integer("k", 10, "recommend: how many articles for each reader.")
 flags.DEFINE_string("retriever", None, "recommend: a retrieval model's workdir, to narrow the pool first.")
 flags.DEFINE_multi_string("context", [], "recommend: KEY=VALUE for a declared context column. Repeat it for more.")
+flags.DEFINE_string("related", None, "recommend: the articles that go with this one, and not a reader's.")
+flags.DEFINE_list("exclude", None, "recommend: never these article ids.")
+flags.DEFINE_multi_string("only", None, "recommend: only articles with COLUMN=VALUE. Repeat it for more.")
+flags.DEFINE_multi_string("without", None, "recommend: no articles with COLUMN=VALUE. Repeat it for more.")
+flags.DEFINE_string("max_age", None, "recommend: nothing older than this, such as 48h.")
+flags.DEFINE_integer("per_category", None, "recommend: at most this many of one category.")
+flags.DEFINE_float("diversity", None, "recommend: from 0 to 1, how far to prefer articles unlike those above them.")
+flags.DEFINE_string("host", "127.0.0.1", "serve: the address. Any but loopback needs NEWSJAX_TOKEN in the environment.")
+flags.DEFINE_integer("port", 8080, "serve: the port. 0 takes a free one.")
 flags.DEFINE_string("task", None, "sweep: I/N, to be task I of a job array, from 0. Default: what Slurm says.")
 flags.DEFINE_string("compare", None, "report: another run's workdir, to set this one against.")
 
 
 def recommend() -> None:
-    if (FLAGS.user is not None) + (FLAGS.history is not None) + FLAGS.all_users != 1 or (
-        FLAGS.all_users and not FLAGS.output
-    ):
+    asked = [FLAGS.user, FLAGS.history, FLAGS.related, FLAGS.all_users or None]
+    if len(asked) - asked.count(None) > 1 or (FLAGS.all_users and not FLAGS.output):
         raise UserError(
-            "--mode=recommend needs exactly one of: --user=ID, --history=ID,ID, or --all_users with --output."
+            "--mode=recommend takes one of: --user=ID, --history=ID,ID, --related=ID, or --all_users with --output."
         )
+    if FLAGS.related is not None and (FLAGS.retriever or FLAGS.context):
+        raise UserError("--related is the same for every reader: drop --retriever and --context.")
     context = command_line.pairs("--context", FLAGS.context)
-    ranker = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data)
-    retriever = newsjax.open_run(FLAGS.retriever, data=ranker.data) if FLAGS.retriever else None
+    ranker = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data, FLAGS.journal)
+    retriever = (
+        newsjax.open_run(FLAGS.retriever, data=ranker.data, journal=ranker.options.journal) if FLAGS.retriever else None
+    )
     if FLAGS.output and not FLAGS.all_users:  # `recommend_all` guards its own
         from newsjax.common.runs.overwriting import guard_output, places_of
 
         for run in filter(None, (ranker, retriever)):
             guard_output(FLAGS.output, places_of(run.config, run.workdir, run.data))
-    options = {"at": FLAGS.at, "k": FLAGS.k, "retriever": retriever, "context": context}
+    options: dict[str, Any] = {name: FLAGS[name].value for name in ("at", "k", *_RULES)}
+    if FLAGS.related is not None:
+        show_recommendations(ranker.related(FLAGS.related, **options), ranker.describe(), FLAGS.output)
+        return
+    options |= {"retriever": retriever, "context": context}
     if FLAGS.all_users:
         show({"output": FLAGS.output, "rows": ranker.recommend_all(FLAGS.output, **options), **ranker.describe()})
     else:
@@ -92,13 +113,15 @@ def recommend() -> None:
 
 def opened() -> newsjax.Run | newsjax.Blend:
     if not FLAGS.blend:
-        return newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data)
-    return newsjax.blend([FLAGS.workdir, *FLAGS.blend], FLAGS.data)
+        return newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data, FLAGS.journal)
+    return newsjax.blend([FLAGS.workdir, *FLAGS.blend], FLAGS.data, FLAGS.journal)
 
 
 def watch() -> None:
-    if FLAGS["step"].present or command_line.wants_cluster(FLAGS):
-        raise UserError("--watch scores every checkpoint, in one process: drop --step and the cluster flags.")
+    if FLAGS["step"].present or FLAGS["journal"].present or command_line.wants_cluster(FLAGS):
+        raise UserError(
+            "--watch scores every checkpoint, in one process: drop --step, --journal and the cluster flags."
+        )
     from newsjax.common.runs.watch import watch
 
     for results in watch(FLAGS.workdir, FLAGS.data, FLAGS.since, FLAGS.until):
@@ -142,6 +165,8 @@ def act(config: ConfigDict, changes: dict[str, str]) -> None:
             show({"output": FLAGS.output, "candidates": run.predict(FLAGS.requests, FLAGS.output), **run.describe()})
         case "recommend":
             recommend()
+        case "serve":
+            newsjax.serve(FLAGS.workdir, FLAGS.journal, FLAGS.host, FLAGS.port, FLAGS.step, FLAGS.data)
         case "sweep":
             show(newsjax.sweep(FLAGS.config, FLAGS.workdir, changes, FLAGS.task))
         case "report":

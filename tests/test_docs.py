@@ -1,6 +1,7 @@
 """Runs the manual. Plain code blocks are commands, and `python` blocks are examples or files to be saved.
 
 Blocks marked `sh` need a cluster or a data set, so only their flags are checked. Every config is shrunk.
+tests/serving/test_manual.py runs those marked `bash`.
 """
 
 import re
@@ -62,7 +63,9 @@ def test_the_commands_and_examples_work(page, at_home, capsys):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text()):
         assert (file := page.parent / target).exists()
-        assert not anchor or anchor in re.findall(r"^#+-(.*)", file.read_text().lower().replace(" ", "-"), re.M)
+        assert not anchor or anchor in re.findall(
+            r"^#+-(.*)", file.read_text().lower().replace(" ", "-").replace("'", ""), re.M
+        )
 
 
 def test_the_configuration_page_names_every_setting_and_no_other():

@@ -12,7 +12,8 @@ from newsjax.common.log.log import NOBODY, PADDING
 from newsjax.common.log.requests import Requests
 from newsjax.common.modeling.scorer import FinalScorer, Scorer
 from newsjax.common.recommending.audience import Audience
-from newsjax.common.recommending.recommend import recommend
+from newsjax.common.recommending.recommend import Recommender
+from newsjax.common.recommending.rules import Rules
 from newsjax.common.tabular.tables import person
 
 LIST_READERS, LIST_LENGTH = 100, 10
@@ -39,7 +40,7 @@ def lists(scorer: FinalScorer, features: Features, readers: Requests) -> tuple[d
         return {}, []
     time = int(np.quantile(readers.time, 0.5, method="higher"))
     audience, pool = Audience(log.users["user_id"][readers.user], time), features.pools.live_articles(time)
-    picks = pl.concat(recommend(scorer, audience, LIST_LENGTH, None)) if len(pool) else pl.DataFrame()
+    picks = pl.concat(Recommender(scorer).tables(audience, LIST_LENGTH, Rules())) if len(pool) else pl.DataFrame()
     if picks.is_empty():
         return {}, []
     items = rows_of(picks["article_id"], log.items["article_id"], PADDING)
@@ -49,10 +50,9 @@ def lists(scorer: FinalScorer, features: Features, readers: Requests) -> tuple[d
     )
     by_reader = picks.partition_by("user_id", as_dict=True)
 
-    reads = np.bincount(log.clicks.item[log.clicks.time < time], minlength=len(log.items)) + 1
     figures = {
         "coverage": len(np.unique(items)) / len(pool),
-        "novelty": float(-np.log2(reads[items] / reads[pool].sum()).mean()),
+        "novelty": novelty(features, items, time),
     }
     pairs = (
         pair for one in by_reader.values() for pair in itertools.combinations(map(set, one["traits"].to_list()), 2)
@@ -67,6 +67,13 @@ def lists(scorer: FinalScorer, features: Features, readers: Requests) -> tuple[d
         own = by_reader.get((person(audience.keys)[int(row)],), picks.clear()).head(_EXAMPLE_LENGTH)
         examples.append(Example(titles[latest.copy()].to_list(), own.select("title", "score", "reason").rows()))
     return figures, examples
+
+
+def novelty(features: Features, items: np.ndarray, time: int) -> float:
+    """The mean of -log2 of an article's share of the live articles' earlier reads, with one added to each."""
+    clicks, pool = features.log.clicks, features.pools.live_articles(time)
+    reads = np.bincount(clicks.item[clicks.time < time], minlength=len(features.log.items)) + 1
+    return float(-np.log2(reads[items] / reads[pool].sum()).mean())
 
 
 def channel_weights(scorer: Scorer, features: Features, readers: Requests) -> ChannelWeights | None:

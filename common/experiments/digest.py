@@ -16,6 +16,7 @@ from newsjax.common.errors import UserError
 from newsjax.common.evaluation.evaluate import score_all
 from newsjax.common.experiments import behaviour, shares
 from newsjax.common.experiments.slices import Slicer
+from newsjax.common.experiments.variety import variety
 from newsjax.common.log.requests import Requests, concatenate
 from newsjax.common.log.splits import TEST
 from newsjax.common.runs.run import Run
@@ -33,6 +34,7 @@ class Digest:
     examples: list[behaviour.Example]
     channels: behaviour.ChannelWeights | None
     totals: dict[str, Any] = dataclasses.field(default_factory=dict)  # of `shares.totals`
+    variety: dict[str, dict[str, float]] = dataclasses.field(default_factory=dict)
 
 
 def digest_file(workdir: Workdir) -> Path:
@@ -92,6 +94,7 @@ def _digest(run: Run, results: dict[str, Any]) -> Digest:
         *behaviour.lists(run.scorer, run.features, readers),
         behaviour.channel_weights(run.scorer, run.features, readers),
         totals,
+        variety(run.scorer, targets),
     )
 
 

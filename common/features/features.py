@@ -1,7 +1,7 @@
 """A log's fields as arrays, and each request's view of them."""
 
 import threading
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +11,15 @@ import polars as pl
 from newsjax.common.errors import UserError
 from newsjax.common.features.encoding import COMPUTED, NUMBERED, Encoding, calendar
 from newsjax.common.features.offer import values_of
+from newsjax.common.features.scaling import scale
 from newsjax.common.features.schema import VECTOR, Field, Needs, Schema
 from newsjax.common.features.signals.likeness import TASTE_SPACE, TEXT_SPACE
 from newsjax.common.features.signals.signals import Signals
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.features.token_states import TokenStates
 from newsjax.common.log.clock import Clock, Past
-from newsjax.common.log.ledger import Memo
-from newsjax.common.log.lists import Lists
+from newsjax.common.log.ledger import Memo, Revisions
+from newsjax.common.log.lists import Lists, grown, taken
 from newsjax.common.log.log import PADDING, UNKNOWN
 from newsjax.common.log.marks import marks_of
 from newsjax.common.log.pools import Pools
@@ -29,6 +30,8 @@ from newsjax.common.log.tallies import Trend
 from newsjax.common.stages import FeatureSettings
 
 Arrays = dict[str, np.ndarray]
+
+_FEW = 8_000  # candidates, whose signals may all be held at once
 
 
 class Features:
@@ -49,7 +52,8 @@ class Features:
         self.log, self.settings = clock.log, settings
         self.pools = Pools(clock, int(settings.live_days * DAY))
         self.window = int(settings.history_days * DAY)
-        self._spaces = Memo(threading.RLock())
+        self._spaces, self._known_users = Memo(threading.RLock()), len(clock.log.users)
+        self.contexts: dict[Hashable, tuple[Arrays, Arrays]] = {}  # for whoever encodes one request's at a time
         self._numbered = {name: encoding.numbered(field) for name, field in self.fields.items() if name in NUMBERED}
         for name, field in self.fields.items():
             is_column = field.vocabulary == name or (name in encoding.scales and name != "article.title_length")
@@ -72,15 +76,25 @@ class Features:
         fields = self.columns("context") if "candidate.signals" in self.fields else {}
         return marks_of(context, {name: field.kind for name, field in fields.items()})
 
-    @cached_property
+    @property
     def articles(self) -> dict[str, Any]:
-        """[items, width] by field."""
-        arrays: dict[str, Any] = self.encode("article", self.log.items)
+        """[items, width] by field. It follows the ledger, and may have rows to spare."""
+        (arrays, revisions), items = self._articles, self.clock.ledger.items
+        if (rows := revisions()) is not None:
+            _store(arrays, rows, self.encode("article", items[rows]))
+            if VECTOR in arrays:
+                arrays[VECTOR].follow(items)
+        return arrays
+
+    @cached_property
+    def _articles(self) -> tuple[dict[str, Any], Revisions]:
+        arrays: dict[str, Any] = self.encode("article", self.clock.ledger.items)
         if "article.article_id" in arrays:
             arrays["article.article_id"][UNKNOWN] = UNKNOWN
         if VECTOR in self.fields:
-            arrays[VECTOR] = self.token_states or self._vectors(TEXT_SPACE)
-        return arrays
+            arrays[VECTOR] = self.token_states or self.vectors(TEXT_SPACE)
+            arrays[VECTOR].follow(self.clock.ledger.items)
+        return arrays, Revisions(self.clock.ledger)
 
     @cached_property
     def token_states(self) -> TokenStates | None:
@@ -91,10 +105,22 @@ class Features:
     @cached_property
     def users(self) -> Arrays:
         """[users, width] by field."""
-        arrays = self.encode("user", self.log.users)
+        return self._of_users(self.log.users)
+
+    def _of_users(self, users: pl.DataFrame) -> Arrays:
+        arrays = self.encode("user", users)
         if "user.user_id" in arrays:
-            arrays["user.user_id"][self.log.users["user_id"].is_null().to_numpy()] = UNKNOWN
+            arrays["user.user_id"][users["user_id"].is_null().to_numpy()] = UNKNOWN
         return arrays
+
+    def _of_readers(self, user: np.ndarray) -> Arrays:
+        """One who came after the log has an id and no profile."""
+        if self.users and user.max(initial=0) >= self._known_users:
+            ids = self.clock.ledger.user_ids[self._known_users :]
+            later = pl.concat([self.log.users.clear(), ids.to_frame()], how="diagonal")
+            _store(self.users, self._known_users + np.arange(len(ids)), self._of_users(later))
+            self._known_users += len(ids)
+        return taken(self.users, user)
 
     def with_signals(self, requests: Requests, *, freshness: bool = True) -> Requests:
         """Adds the columns `signals` and `freshness`, if they are read. Call it before any candidate is left out."""
@@ -104,6 +130,18 @@ class Features:
         if freshness and self.encoding.freshness and "freshness" not in columns:
             columns["freshness"] = self.freshness(requests)
         return requests.offering(requests.offsets, requests.item, **columns)
+
+    def in_one_pass(self, requests: Requests) -> Requests:
+        """Few requests get their signals now, and the freshness term from the same ones. A pass has a fixed cost."""
+        if not self.signals or "signals" in requests.columns or not 0 < len(requests.item) <= _FEW:
+            return requests
+        term, names, signals = self.encoding.freshness, self.schema.signals, self.signals.of(requests)
+        columns = {"signals": signals}
+        if term and set(term.signals) <= set(names):
+            columns["freshness"] = term.of(signals.T[[names.index(name) for name in term.signals]])
+        if self.encoding.scaling is not None:
+            scale(signals, self.encoding.scaling)
+        return requests.offering(requests.offsets, requests.item, **columns | dict(requests.columns))
 
     def freshness(self, requests: Requests) -> np.ndarray:
         """The term of each candidate; zero where it is off."""
@@ -115,7 +153,7 @@ class Features:
 
     def of_requests(self, requests: Requests) -> tuple[Arrays, Arrays, Mapping[str, Arrays]]:
         """The request fields, the history by channel, and the event values by channel."""
-        fields = {name: values[requests.user] for name, values in self.users.items()} | dict(requests.context)
+        fields = self._of_readers(requests.user) | dict(requests.context)
         for name in self._numbered.keys() - {"candidate.position"}:
             fields[name] = self._numbered[name][calendar(name, requests.time)][:, None]
 
@@ -153,9 +191,9 @@ class Features:
         return self.named_signals(self.encoding.freshness.signals if self.encoding.freshness else ())
 
     def named_signals(self, names: Sequence[str]) -> Signals:
-        return Signals(self.clock, self.schema, names, self._vectors)
+        return Signals(self.clock, self.schema, names, self.vectors)
 
-    def _vectors(self, space: str) -> TextVectors:
+    def vectors(self, space: str) -> TextVectors:
         def build() -> TextVectors:
             taste = self.encoding.taste if space == TASTE_SPACE else None
             return TextVectors(self.log, self.settings, self.schema["article.vector"].width, taste)
@@ -180,3 +218,9 @@ class Features:
         return {
             name: np.where(items != PADDING, values[name], 0).astype(np.float32) for name in self.needs.event_values
         }
+
+
+def _store(arrays: Arrays, rows: np.ndarray, new: Arrays) -> None:
+    for name, values in new.items():
+        arrays[name] = grown(arrays[name], rows.max() + 1)
+        arrays[name][rows] = values

@@ -76,10 +76,7 @@ class TextVectors:
         with self._lock:
             if items is self._items:
                 return
-            known, titles = len(self._items), items["title"]
-            changed = np.append(
-                titles[:known].ne_missing(self._items["title"]).arg_true(), np.arange(known, len(items))
-            )
+            known, changed = len(self._items), retitled(self._items["title"], items["title"])
             self._vectors, self._missing = grown(self._vectors, len(items)), grown(self._missing, len(items))
             if not self._file:
                 self._vectors[changed[changed < known]] = 0
@@ -124,6 +121,11 @@ class TextVectors:
 
 def titled(items: pl.DataFrame) -> np.ndarray:
     return items["title"].str.contains(r"\S").fill_null(False).to_numpy()
+
+
+def retitled(before: pl.Series, titles: pl.Series) -> np.ndarray:
+    """The rows that are new, or have another title."""
+    return np.append(titles[: len(before)].ne_missing(before).arg_true(), np.arange(len(before), len(titles)))
 
 
 def _mentioned(log: Log) -> np.ndarray:

@@ -8,7 +8,8 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.features.text_model import TextModel
-from newsjax.common.features.text_vectors import titled
+from newsjax.common.features.text_vectors import retitled, titled
+from newsjax.common.log.lists import grown
 from newsjax.common.stages import FeatureSettings
 
 if TYPE_CHECKING:
@@ -28,6 +29,14 @@ class TokenStates:
             raise UserError(f"data.tuned_layers is {data.tuned_layers}, but the model has {self.encoder.depth}.")
         self._states = np.zeros((len(items), TOKENS, width), np.float16)  # pages cost nothing until they are written
         self._missing = titled(items).copy()
+
+    def follow(self, items: pl.DataFrame) -> None:
+        """Takes a later `Ledger.items`, with new rows or titles."""
+        with self._lock:
+            changed = retitled(self._titles, items["title"])
+            self._states, self._missing = grown(self._states, len(items)), grown(self._missing, len(items))
+            self._states[changed], self._missing[changed] = 0, titled(items[changed])
+            self._titles = items["title"]
 
     def take(self, items: np.ndarray, axis: int = 0) -> np.ndarray:
         with self._lock:

@@ -1,5 +1,7 @@
 """Visitors who are not signed in, under the many names that exports give them."""
 
+import re
+
 import polars as pl
 
 from newsjax.common.tabular.rows import Rows
@@ -7,6 +9,7 @@ from newsjax.common.tabular.tables import ANONYMOUS
 
 _WORDS = "anonymous|anon|guest|unknown|unidentified|not.?set|not.?logged.?in|null|none|undefined"
 _NOBODY = rf"(?i)^([(\[<]?({_WORDS})([ _-]?(user|visitor))?[)\]>]?|-1|0{{8}}(-0{{4}}){{3}}-0{{12}})$"
+_ONE_NOBODY = re.compile(_NOBODY)
 _LEAST_ZEROS = 20
 
 
@@ -14,6 +17,16 @@ def is_nobody(ids: pl.Series) -> pl.Series:
     """Whether each id is a placeholder, such as `(anonymous)`, `Guest User` or -1."""
     found = ids.cast(pl.Int128) == -1 if ids.dtype.is_integer() else ids.cast(pl.String).str.contains(_NOBODY)
     return found.fill_null(False)
+
+
+def means_nobody(name: str) -> bool:
+    """`is_nobody` for one id."""
+    return bool(_ONE_NOBODY.match(name))
+
+
+def is_no_session(name: str | None) -> bool:
+    """Whether `with_stand_ins` passes it over."""
+    return name is None or name == "0" or means_nobody(name)
 
 
 def user_ids(rows: Rows) -> pl.Series:

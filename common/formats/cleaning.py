@@ -114,6 +114,10 @@ def _with_channels(events: pl.DataFrame, options: ReadOptions, findings: Finding
     return events.with_columns(channel.fill_null(target))
 
 
+def is_traffic_source(name: str) -> bool:
+    return bool(_SOURCES.fullmatch(name) or _PERHAPS_SOURCES.fullmatch(name))
+
+
 def _is_marketing(counts: dict[str, int], target: str) -> bool:
     sure = [name for name in counts if _SOURCES.fullmatch(name)]
     perhaps = [name for name in counts if _PERHAPS_SOURCES.fullmatch(name)]

@@ -17,8 +17,8 @@ from newsjax.common.tabular.tables import Tables
 
 _TEXTS = ("title", "abstract", "category", "subcategory", "url")
 _LISTS = ("topics", "entities", "entity_types")
-_REQUIRED = {"articles": ("article_id",), "events": ("user_id", "timestamp"), "users": ("user_id",)}
-_OPTIONAL = {
+REQUIRED = {"articles": ("article_id",), "events": ("user_id", "timestamp"), "users": ("user_id",)}
+OPTIONAL = {
     "articles": (*_TEXTS, "published_at", *_LISTS),
     "events": ("article_id", "text", "channel", "session_id", "read_seconds", "impression_id", "clicked", "position"),
     "users": (),
@@ -31,7 +31,7 @@ def recognises(path: Path) -> bool:
 
 
 def sources(path: Path) -> list[Path]:
-    return [file for table in _REQUIRED for file in own_files.files(path, table)]
+    return [file for table in REQUIRED for file in own_files.files(path, table)]
 
 
 def read(path: Path, options: ReadOptions) -> Tables:
@@ -52,7 +52,7 @@ def read(path: Path, options: ReadOptions) -> Tables:
             frames.append(pl.DataFrame(columns))
         return stack(frames) if frames else None
 
-    articles, events = table("articles", _articles), table("events", _events)
+    articles, events = table("articles", article_columns), table("events", event_columns)
     users = table("users", lambda rows: [anonymous.user_ids(rows)])
     if articles is None or events is None or articles.is_empty() or events.is_empty():
         empty = "articles" if articles is None or articles.is_empty() else "events"
@@ -83,11 +83,11 @@ def read(path: Path, options: ReadOptions) -> Tables:
 def _blocks(path: Path, table: str, options: ReadOptions, notes: list[str]) -> Iterator[Rows]:
     files = own_files.files(path, table)
     order_of = shared_date_order(files, options)
-    wanted = (*_OPTIONAL[table], *options.declared)
+    wanted = (*OPTIONAL[table], *options.declared)
 
     def blocks_of(file: Path, optional: Sequence[str]) -> Iterator[Rows]:
         folders = file.relative_to(path).parts[:-1]
-        return read_table(file, _REQUIRED[table], optional, options, folders=folders, order_of=order_of)
+        return read_table(file, REQUIRED[table], optional, options, folders=folders, order_of=order_of)
 
     def with_label_checked(file: Path, optional: Sequence[str]) -> Iterator[Rows]:
         for number, rows in enumerate(blocks_of(file, optional)):
@@ -106,14 +106,14 @@ def _blocks(path: Path, table: str, options: ReadOptions, notes: list[str]) -> I
 
 
 def _check_declared(options: ReadOptions) -> None:
-    ours = [name for names in (*_REQUIRED.values(), *_OPTIONAL.values()) for name in names]
+    ours = [name for names in (*REQUIRED.values(), *OPTIONAL.values()) for name in names]
     standard = {plain_name(name) for name in (*ours, *options.columns.values())}
     for name, kind in options.declared.items():
         if plain_name(name) in standard:
             raise UserError(f"data.{kind} names {name!r}, a standard column with a role of its own. Remove it there.")
 
 
-def _articles(rows: Rows) -> list[pl.Series]:
+def article_columns(rows: Rows) -> list[pl.Series]:
     columns = [rows.ids("article_id", required=False), *(rows.texts(name) for name in _TEXTS if name in rows)]
     if "published_at" in rows:
         columns.append(rows.times("published_at", required=False, archival=True))
@@ -125,7 +125,7 @@ def _articles(rows: Rows) -> list[pl.Series]:
     return [*columns, *lists.values()]
 
 
-def _events(rows: Rows) -> list[pl.Series]:
+def event_columns(rows: Rows) -> list[pl.Series]:
     if "article_id" not in rows and "text" not in rows:
         raise UserError(
             f"{rows.file} has no column 'article_id'. Add it to the header, or give your name for it in "

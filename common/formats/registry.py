@@ -1,6 +1,7 @@
 """Tells a log's format, and reads it. A format is a module with `recognises`, `sources` and `read`."""
 
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -8,6 +9,8 @@ from newsjax.common.errors import UserError
 from newsjax.common.formats import adressa, dkn, ebnerd, mind, own, own_files
 from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular.files import suffix_of, unpacked, visible
+from newsjax.common.tabular.rows import Rows
+from newsjax.common.tabular.table_files import read_table
 from newsjax.common.tabular.tables import Tables
 
 # In order of recognition: EB-NeRD has an articles.parquet too.
@@ -37,6 +40,17 @@ def read(path: Path, options: ReadOptions) -> Tables:
         )
         tables = dataclasses.replace(tables, notes=[note, *tables.notes])
     return tables
+
+
+def article_rows(path: Path, options: ReadOptions, column: str) -> Iterator[Rows]:
+    """Blocks of the articles table with one further column, in the formats whose tables may have any."""
+    if archives := _archives(path):
+        with unpacked(archives) as root:
+            yield from article_rows(_log_within(root), options, column)
+    elif (layout := _format_of(path, options)) in (own, ebnerd):
+        for file in own_files.files(path, "articles") if layout is own else layout.sources(path)[:1]:
+            folders = file.relative_to(path).parts[:-1] if layout is own else ()
+            yield from read_table(file, ("article_id",), (column,), options, folders=folders)
 
 
 def _read(path: Path, options: ReadOptions) -> tuple[Tables, list[str]]:

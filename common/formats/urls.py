@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote
 import polars as pl
 
 _URL = r"(?i)^(https?://|/|([\w-]+\.)+[a-z]{2,}(:\d+)?/|www\.)"
+_ONE_URL = re.compile(_URL)
 _PARTS = re.compile(r"(?:(?:https?:)?//)?([^/?#]*)([^?#]*)\??([^#]*)(#[/!][^?]+)?", re.I)
 _TRACKING = re.compile(r"(utm|mc|at|pk|mtm|hsa|ns|wt)[_.].*|.*clid|[gw]braid|_gl?a?|_hs.*|ref|referrer|xtor|amp", re.I)
 
@@ -40,19 +41,18 @@ def without_twins(articles: pl.DataFrame) -> pl.Series:
     return text.replace(chosen)
 
 
+def looks_like_url(name: str) -> bool:
+    return bool(_ONE_URL.match(name))
+
+
 def listed_ids(urls: pl.Series, articles: pl.DataFrame) -> pl.Series:
     """For each URL, the id of the article that has its address as id or as `url`; null if there is none."""
-    ids = articles["article_id"].cast(pl.String)
-    spellings = [articles[name].cast(pl.String) for name in ("url", "article_id") if name in articles]
-    listing = _Listing()
-    for spelt in spellings:
-        for url, article in sorted(zip(spelt.filter(is_url(spelt)), ids.filter(is_url(spelt)), strict=True)):
-            listing.add(url, article)
-    exact = set(ids)
+    listing, exact = Listing(), set(articles["article_id"].cast(pl.String))
+    listing.extend(articles)
     return pl.Series([url if url in exact else listing.find(url) for url in urls], dtype=pl.String)
 
 
-class _Listing:
+class Listing:
     """A parameter tells articles apart where listed addresses of that path have it, as in `story.php?id=7`."""
 
     def __init__(self) -> None:
@@ -60,7 +60,13 @@ class _Listing:
         self._queries: dict[str, set[frozenset]] = defaultdict(set)
         self._parameters: dict[str, set[str]] = defaultdict(set)
 
-    def add(self, url: str, article: str) -> None:
+    def extend(self, articles: pl.DataFrame) -> None:
+        ids = articles["article_id"].cast(pl.String)
+        for spelt in (articles[name].cast(pl.String) for name in ("url", "article_id") if name in articles):
+            for url, article in sorted(zip(spelt.filter(is_url(spelt)), ids.filter(is_url(spelt)), strict=True)):
+                self._add(url, article)
+
+    def _add(self, url: str, article: str) -> None:
         address = _address(url)
         path = address.path.lower()
         self._articles[path, address.query].setdefault(address, {})[_marks(url)] = article

@@ -27,6 +27,8 @@ def check_keys(events: pl.DataFrame, shown: pl.DataFrame) -> None:
 def split_by_channel(events: pl.DataFrame, target: str) -> dict[str, pl.DataFrame]:
     """Each channel's rows. Those without a channel are the target's."""
     channel = column(events, "channel")
+    if len(events) and not channel.count():
+        return {target: events}
     names = sorted_ids([channel, pl.Series([target] if channel.has_nulls() else [], dtype=pl.String)])
     for name, use in _RESERVED.items():
         if name in names:

@@ -81,6 +81,10 @@ def _sources(data: Path | None, options: ReadOptions, requests: Path | None) -> 
         from newsjax.common.formats import extras
 
         files += extras.sources(options)
+    if options.journal:
+        from newsjax.common.formats import journal
+
+        files += journal.sources(options, data)
     if requests:
         from newsjax.common.formats.request_files import companion_sources
 
@@ -101,7 +105,7 @@ def _unread(data: Path | None, options: ReadOptions) -> list[str]:
 def _prepare(data: Path | None, options: ReadOptions, requests: Path | None) -> Log:
     from newsjax.common.formats.extras import Extras
     from newsjax.common.log.build import build_log
-    from newsjax.common.log.merge import merge
+    from newsjax.common.log.merge import merge, with_journal
 
     extras = Extras(options)
     options = extras.for_log(options)
@@ -117,7 +121,12 @@ def _prepare(data: Path | None, options: ReadOptions, requests: Path | None) -> 
         from newsjax.common.formats.request_files import read_companions
 
         tables = merge(tables, read_companions(requests, options))
-    return build_log(extras.join(tables), options.target_channel)
+    tables = extras.join(tables)
+    if options.journal:
+        from newsjax.common.formats import journal
+
+        tables = with_journal(tables, journal.read(options, tables.fields))
+    return build_log(tables, options.target_channel)
 
 
 def _hash(value: object) -> str:

@@ -1,6 +1,7 @@
 """What was known at a time: the one place that decides what a request may see."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from newsjax.common.log.ledger import Ledger
-from newsjax.common.log.lists import Lists
+from newsjax.common.log.lists import Entries, Lists, first_from
 from newsjax.common.log.log import NOBODY, PAGELESS, PAGES, SHOWN, Log, Timeline
 from newsjax.common.log.ragged import bisect, reversed_ends, row_numbers, spans
 from newsjax.common.log.requests import Requests
@@ -38,9 +39,14 @@ class Clock:
         self.split = split
         self.ledger = Ledger(log, marks=marks)
 
-    @cached_property
+    @property
     def span(self) -> tuple[int, int]:
-        """The log's first time, and the moment after its last. (0, 0) if it has no times."""
+        """The first time, and the moment after the last. (0, 0) if the log has no times."""
+        (first, end), observed = self._logged_span, self.ledger.observed
+        return (min(first, observed[0]), max(end, observed[1])) if end else (0, 0)
+
+    @cached_property
+    def _logged_span(self) -> tuple[int, int]:
         times = [timeline.time for timeline in self.log.channels.values()] + [self.log.impressions.time]
         first = min(int(time.min(where=is_timed(time), initial=NEVER)) for time in times)
         return (0, 0) if first == NEVER else (first, max(int(time.max(initial=first)) for time in times) + 1)
@@ -67,15 +73,15 @@ class Clock:
         timeline: Lists | Timeline
         if requests.history is not None and channel == self.log.target:
             timeline, horizon = requests.history, requests.time
-            start, stop = timeline.offsets[requests.user], timeline.offsets[requests.user + 1]
+            start, stop = timeline.offsets[requests.history_row], timeline.offsets[requests.history_row + 1]
         else:
             timeline = self.ledger.by_reader(channel)
             horizon = requests.time if requests.up_to_date else self.horizon(channel, requests.time)
             user = np.where(requests.page == PAGELESS, NOBODY, requests.user) if channel == PAGES else requests.user
             start, stop = timeline.start[user], timeline.stop[user]
-        stop = bisect(timeline.time, start, stop, horizon)
+        stop = first_from(timeline.time, start, stop, horizon)
         if window and len(timeline.time) and requests.time.max(initial=0) - window > self.span[0]:
-            recent = bisect(timeline.time, start, stop, requests.time - window)
+            recent = first_from(timeline.time, start, stop, requests.time - window)
             start = np.where(is_timed(timeline.time[recent - 1]), recent, start)
         return Past(timeline, start, stop)
 
@@ -88,13 +94,14 @@ class Clock:
 
     def has_read_any(self, requests: Requests, items_RN: np.ndarray) -> np.ndarray:
         """`has_read` for many items of each request, as of its time."""
-        if requests.history is not None:
-            return np.isin(items_RN, requests.history.item)
-        reads, size = self.log.first_reads, len(self.log.items)
-        index, offsets = spans(reads.offsets[requests.user], reads.offsets[requests.user + 1])
-        owner = row_numbers(offsets).astype(np.int64)
-        read = (owner * size + reads.item[index])[reads.time[index] < requests.time[owner]]
+        past, size = self.reads(requests), len(self.ledger.items)
+        index, offsets = spans(past.start, past.stop)
+        read = row_numbers(offsets).astype(np.int64) * size + past.timeline.item[index]
         return np.isin(np.arange(len(requests))[:, None] * size + items_RN, read)
+
+    def reads(self, requests: Requests) -> Past:
+        """All that each reader had read. Like `has_read`, it ignores frozen feedback."""
+        return self.past(self.log.target, replace(requests, up_to_date=True))
 
     def article_events(self, channel: str) -> tuple[np.ndarray, np.ndarray]:
         """The items and times of a channel's timed events on articles, or of SHOWN candidates."""
@@ -123,15 +130,21 @@ class Clock:
     @property
     def first_known(self) -> np.ndarray:
         """For each item, the first request time that knows of it, or NEVER."""
-        return self.ledger.of_all("first known", self._first_known)
+        return self.ledger.of_items("first known", self._first_known)
 
     def _first_known(self) -> np.ndarray:
+        if self._sight not in self.ledger.followers:
+            self.ledger.followers.append(self._sight)
         first = np.minimum(self.published + 1, NEVER)
         for channel in (SHOWN, *self.ledger.channels):
             lists = self.ledger.by_article(channel)
             seen = np.flatnonzero(lists.stop > lists.start)
             first[seen] = np.minimum(first[seen], self.known_from(channel, lists.time[lists.start[seen]]))
         return first
+
+    def _sight(self, channel: str, gained: Entries) -> None:
+        if (first := self.ledger.of_items.values.get("first known")) is not None:
+            np.minimum.at(first, gained["item"], self.known_from(channel, gained["time"]))
 
     def _frozen(self, channel: str) -> bool:
         return bool(self.split.release_period) and channel not in (PAGES, SHOWN)

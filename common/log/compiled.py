@@ -43,13 +43,11 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
 
 def _read_only(value: Any) -> Any:
     """Numba would compile again for each mix of writable, mapped and strided arrays."""
-    if isinstance(value, tuple):
-        return tuple(map(_read_only, value))
-    if not isinstance(value, np.ndarray):
-        return value
-    view = np.ascontiguousarray(value).view()
-    view.flags.writeable = False
-    return view
+    if isinstance(value, np.ndarray):
+        view = np.ascontiguousarray(value).view()
+        view.flags.writeable = False
+        return view
+    return tuple(map(_read_only, value)) if isinstance(value, tuple) else value
 
 
 @helper

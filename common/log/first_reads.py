@@ -46,7 +46,12 @@ class FirstReads:
         self.by_article.extend(self._in_order(joined([taken(ends, stays), new])))
 
     def _in_order(self, reads: Entries) -> Entries:
-        return taken(reads, sort_rows(reads["key"], reads["time"], self._ledger.user_order(reads["user"])).order)
+        runs = sort_rows(reads["key"], reads["time"])
+        if len(runs.tied):  # readers of one moment go by id
+            rows = runs.order[runs.tied]
+            ties = sort_rows(np.cumsum(runs.starts[runs.tied]), self._ledger.user_order(reads["user"][rows]))
+            runs.order[runs.tied] = rows[ties.order]
+        return taken(reads, runs.order)
 
 
 def first_reads(ledger: Ledger, channel: str) -> FirstReads:

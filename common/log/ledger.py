@@ -5,18 +5,19 @@ none may while it observes.
 """
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from newsjax.common.log.lists import Entries, Lists, by_time, grown, joined, taken
-from newsjax.common.log.log import SHOWN, Impressions, Log
+from newsjax.common.log.log import PADDING, RESERVED, SHOWN, Impressions, Log
 from newsjax.common.log.marks import marks_of
+from newsjax.common.log.names import Names
 from newsjax.common.log.ragged import row_numbers
 from newsjax.common.log.sorting import sort_rows
-from newsjax.common.log.splits import is_timed
+from newsjax.common.log.splits import NEVER, is_timed
 
 
 class Memo:
@@ -37,18 +38,25 @@ class Ledger:
     """Rows are the log's, and those of later articles, texts and readers follow them.
 
     Attributes:
-        items, user_ids: as in the log, but for that.
+        items, listed, user_ids: as in the log, but for that.
+        articles, texts, readers: the rows of ids.
+        revisions: the rows of `items` that each change to it has touched. See `Revisions`.
+        observed: the first time of what it has observed, and the moment after the last.
         shown_items: the candidates of every impression, end to end.
         marked: the fields whose `marks_of` it keeps. They cost memory, and only signals read them.
         kept: for what is built from the ledger when it is first needed, and then follows it.
-        of_items, of_all: for what is built again once `items`, or anything, has changed.
+        of_items: for what is built again once `items` has changed.
     """
 
     def __init__(self, log: Log, *, marks: bool = True) -> None:
         self.log, self.items, self.user_ids = log, log.items, log.users["user_id"]
         self.channels, self.marked = list(log.channels), log.fields if marks else {}
         self.lock = lock = threading.RLock()
-        self.kept, self.of_items, self.of_all = Memo(lock), Memo(lock), Memo(lock)
+        self.listed, self.revisions, self.observed = log.listed, list[np.ndarray](), (NEVER, -NEVER)
+        self.articles = Names(log.items["article_id"], RESERVED, log.articles_end)
+        self.texts = Names(log.items["title"], log.articles_end, len(log.items))
+        self.readers = Names(self.user_ids, self.user_ids.null_count(), len(self.user_ids))
+        self.kept, self.of_items = Memo(lock), Memo(lock)
         self._by_reader, self._by_article = Memo(lock), Memo(lock)
         self._impression_count = len(log.impressions.user)
         self.shown_items, self._shown_count = log.impressions.item, len(log.impressions.item)
@@ -79,8 +87,7 @@ class Ledger:
     def keyed_by(self, kind: str, lists: Lists) -> Lists:
         """From now on the lists have a key for each `user`, or each `item`."""
         self._keyed.append((lists, kind))
-        if len(lists.start) < self._count(kind):
-            lists.make_keys(self._count(kind))
+        self._make_keys()
         return lists
 
     def user_order(self, user: np.ndarray) -> np.ndarray:
@@ -96,15 +103,57 @@ class Ledger:
         key = pl.coalesce("article " + pl.col("article_id"), "text " + pl.col("title"))
         return self.items.select("article_id", "title")[item].select(key.rank("dense").fill_null(0)).to_numpy().ravel()
 
-    def name(self, items: pl.DataFrame, user_ids: pl.Series) -> None:
-        """Takes longer tables. An earlier row may have new values, but keeps its id."""
-        if items is not self.items:
-            self.of_items.values.clear()
-        self.items, self.user_ids = items, user_ids
-        self.of_all.values.clear()
-        for lists, kind in self._keyed:
-            if len(lists.start) < self._count(kind):
-                lists.make_keys(self._count(kind))
+    def item_rows(self, article_ids: Sequence[str | None], texts: Sequence[str | None]) -> np.ndarray:
+        """Of each event's article, or else of its text. PADDING for one that is not known."""
+        rows = self.articles.rows(article_ids, PADDING)
+        if None in article_ids:
+            rows = np.where([name is None for name in article_ids], self.texts.rows(texts, PADDING), rows)
+        return rows
+
+    def add_readers(self, ids: Sequence[str | None], nameless: int) -> None:
+        """Gives a row to each that has none, and then adds so many without an id."""
+        new = self.readers.unknown(ids)
+        if new or nameless:
+            self.readers.add(new, len(self.user_ids))
+            own, added = self.log.users["user_id"], pl.Series([*new, *[None] * nameless], dtype=pl.String)
+            later = pl.concat([self.user_ids[len(own) :], added], rechunk=True)
+            self.user_ids = pl.concat([own, later], rechunk=False)  # the log's are too many to copy each time
+            self._make_keys()
+
+    def add_items(self, article_ids: Sequence[str | None], texts: Sequence[str | None]) -> None:
+        """Gives a row, blank but for that, to each that has none."""
+        for name, names, ids in (("article_id", self.articles, article_ids), ("title", self.texts, texts)):
+            if new := names.unknown(ids):
+                first = len(self.items)
+                names.add(new, first)
+                items = pl.concat([self.items, pl.DataFrame({name: new})], how="diagonal", rechunk=True)
+                self._revise(items, np.arange(first, len(items)))
+                self._make_keys()
+
+    def describe(self, articles: pl.DataFrame) -> None:
+        """Each id's last row takes the place of its row, and is then listed."""
+        rows, source = self.articles.rows(articles["article_id"].to_list(), PADDING), np.arange(len(self.items))
+        np.maximum.at(source, rows, len(self.items) + np.arange(len(articles)))
+        self._revise(pl.concat([self.items, articles])[source], rows)
+        self.listed[rows] = True
+
+    def holds(self, channel: str, events: Entries) -> np.ndarray:
+        """Whether each is known already, with as long a reading time."""
+        if channel not in self.channels:
+            return np.zeros(len(events["key"]), bool)
+        lists = self.by_reader(channel)
+        places, owner = lists.at(events["key"], events["time"])
+        same = lists.item[places] == events["item"][owner]
+        if "seconds" in lists.columns:
+            same &= lists.columns["seconds"][places] >= events["seconds"][owner]
+        return np.bincount(owner[same], minlength=len(events["key"])) > 0
+
+    def holds_impression(self, user: int, time: int, items: np.ndarray) -> bool:
+        """Whether the reader was shown exactly these at that time."""
+        lists = self.by_reader(SHOWN)
+        places, _ = lists.at(np.array([user]), np.array([time]))
+        shown, number = lists.item[places], lists.columns["impression"][places]
+        return any(set(shown[number == one]) == set(items) for one in set(number))
 
     def observe(self, channel: str, events: Entries) -> None:
         """`key` is the reader. They may come in any order, and late. One that is already known counts once."""
@@ -123,7 +172,8 @@ class Ledger:
             kept["seconds"] = np.maximum.reduceat(merged["seconds"][copies.order], np.flatnonzero(copies.starts))
         lists.extend(kept)
 
-        self.of_all.values.clear()
+        if len(times := events["time"][is_timed(events["time"])]):
+            self.observed = min(self.observed[0], int(times.min())), max(self.observed[1], int(times.max()) + 1)
         gained = self._counted(taken(kept, rows >= len(known["key"])))
         if not len(gained["key"]):
             return
@@ -149,8 +199,15 @@ class Ledger:
     def _impressions(self) -> Entries:
         return self.kept("impressions", lambda: _facts(self.log.impressions, 0))
 
-    def _count(self, kind: str) -> int:
-        return len(self.user_ids if kind == "user" else self.items)
+    def _make_keys(self) -> None:
+        for lists, kind in self._keyed:
+            if len(lists.start) < (count := len(self.user_ids if kind == "user" else self.items)):
+                lists.make_keys(count)
+
+    def _revise(self, items: pl.DataFrame, rows: np.ndarray) -> None:
+        self.items, self.listed = items, np.pad(self.listed, (0, len(items) - len(self.listed)))
+        self.revisions.append(rows)
+        self.of_items.values.clear()
 
     def _counted(self, entries: Entries) -> Entries:
         is_article = self.of_items("is article", lambda: self.items["article_id"].is_not_null().to_numpy())
@@ -169,6 +226,19 @@ class Ledger:
             {"seconds": log.reads.seconds, **marks_of(log.reads.context, self.marked)} if channel == log.target else {}
         )
         return Lists(timeline.offsets, time=timeline.time, item=timeline.item, **more)
+
+
+class Revisions:
+    """For what keeps something of each item. A call gives the rows that have come or changed since the last one."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._all, self._seen = ledger.revisions, len(ledger.revisions)
+
+    def __call__(self) -> np.ndarray | None:
+        if self._seen == len(self._all):
+            return None
+        unseen, self._seen = self._all[self._seen :], len(self._all)
+        return np.unique(np.concatenate(unseen))
 
 
 def _facts(shown: Impressions, offset: int) -> Entries:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from newsjax.common.log.ragged import bisect, offsets_of, row_numbers, spans
+from newsjax.common.log.compiled import compiled, place_of
+from newsjax.common.log.ragged import offsets_of, row_numbers, spans
 from newsjax.common.log.sorting import sort_rows
 
 Entries = dict[str, np.ndarray]  # columns of one length, with `key` and `time` among them
@@ -48,6 +49,13 @@ class Lists:
         keys = np.arange(len(self.start), dtype=np.int32) if keys is None else keys
         return self._between(keys, self.start[keys], self.stop[keys])
 
+    def at(self, key: np.ndarray, time: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The places of each key's entries of exactly its time, and which of the keys each belongs to."""
+        places, offsets = spans(
+            *(first_from(self.time, self.start[key], self.stop[key], one) for one in (time, time + 1))
+        )
+        return places, row_numbers(offsets)
+
     def make_keys(self, count: int) -> None:
         """So that there are at least this many."""
         self.start, self.stop, self._end = (grown(one, count) for one in (self.start, self.stop, self._end))
@@ -59,7 +67,7 @@ class Lists:
         since = np.full(len(keys), np.iinfo(np.int64).max)
         np.minimum.at(since, number, changes["time"])
         self.make_keys(0)
-        first = bisect(self.time, self.start[keys], self.stop[keys], since)
+        first = first_from(self.time, self.start[keys], self.stop[keys], since)
         ends = self._between(keys, first, self.stop[keys])
         self.stop[keys] = first
         return ends
@@ -92,6 +100,15 @@ class Lists:
     def _between(self, keys: np.ndarray, start: np.ndarray, stop: np.ndarray) -> Entries:
         places, _ = spans(start, stop)
         return {"key": keys.repeat(stop - start), **taken(self.columns, places)}
+
+
+@compiled
+def first_from(time: np.ndarray, start: np.ndarray, stop: np.ndarray, horizon: np.ndarray) -> np.ndarray:
+    """`bisect` for flat arrays, without its fixed cost."""
+    found = np.empty(len(start), np.int64)
+    for one in range(len(start)):
+        found[one] = place_of(time, start[one], stop[one], horizon[one])
+    return found
 
 
 def taken(entries: Mapping[str, np.ndarray], rows: np.ndarray) -> Entries:

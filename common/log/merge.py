@@ -1,11 +1,11 @@
-"""Joins a log's tables with those that come with a file of requests."""
+"""Joins a log's tables with those that come with a file of requests, or with a service's journal."""
 
 from dataclasses import replace
 
 import polars as pl
 
 from newsjax.common.formats.ebnerd import at_click_times
-from newsjax.common.log.columns import ARTICLE_COLUMNS, ColumnTypes, conformed, field_columns
+from newsjax.common.log.columns import ARTICLE_COLUMNS, ColumnTypes, conformed, field_columns, flags
 from newsjax.common.tabular.tables import Tables
 
 
@@ -27,6 +27,24 @@ def merge(data: Tables, extra: Tables) -> Tables:
         events=_stacked([data.events, extra.events]),
         impressions=_stacked(impressions) if impressions else None,
     )
+
+
+def with_journal(data: Tables, journal: Tables) -> Tables:
+    """The journal's articles win. Its rows are held out if any of the data's are, since they come after all."""
+    columns = {"article_id": pl.String(), **ARTICLE_COLUMNS, **field_columns(data.fields, "article")}
+    articles = pl.concat(conformed(frame, columns) for frame in (data.articles, journal.articles))
+    held_out, shown, notes = bool(flags(data.events, "held_out").any()), journal.impressions, data.notes
+    events = _stacked([data.events, journal.events.with_columns(held_out=held_out)])
+    if shown is None:
+        return replace(data, articles=articles, events=events)
+    shown = shown.with_columns(held_out=held_out)
+    if data.impressions is not None:
+        shown = _stacked([data.impressions, shown])
+    elif 2 * flags(events, "in_impression").sum() < len(events):
+        # A log with labelled lists is trained on those alone, so a few would take the place of all its clicks.
+        shown, events = shown.drop("clicked"), events.drop("in_impression")
+        notes = [*notes, "The journal's lists hold under half of the events, so they are not yet trained on."]
+    return replace(data, articles=articles, events=events, impressions=shown, notes=notes)
 
 
 def _filled(frames: list[pl.DataFrame], key: str, schema: ColumnTypes) -> pl.DataFrame:

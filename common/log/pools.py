@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.log.clock import Clock
-from newsjax.common.log.log import PADDING
+from newsjax.common.log.compiled import compiled, place_of
+from newsjax.common.log.log import PADDING, SHOWN
 from newsjax.common.log.ragged import bisect, offsets_of, row_numbers, spans
 from newsjax.common.log.splits import NEVER
 from newsjax.common.tabular.tables import UNTIMED_END
@@ -170,12 +171,23 @@ class Pools:
 
     def __init__(self, clock: Clock, window: int) -> None:
         self._clock, self._window = clock, window
+        self.following = False  # whether `live_articles` must follow the ledger. No other pool does.
 
     def live_articles(self, time: int) -> np.ndarray:
         """What could be recommended at a time. In a log without times, that is every article."""
+        ledger = self._clock.ledger
         if time <= UNTIMED_END or not self._clock.span[1]:
-            return np.flatnonzero(self._clock.log.listed).astype(np.int32)
-        return self.live.at(time)
+            return np.flatnonzero(ledger.listed).astype(np.int32)
+        return self.sighted(time) if self.following else self.live.at(time)
+
+    def sighted(self, time: int) -> np.ndarray:
+        """`LivePool.at` from the ledger. It looks at every item, and takes in what has been observed."""
+        clock, since = self._clock, time - self._window
+        live = (since <= clock.published) & (clock.published < time)
+        for channel in (SHOWN, *clock.ledger.channels):
+            horizon = int(clock.horizon(channel, np.array(time)))
+            _mark_sighted(live, clock.ledger.by_article(channel).arrays(), since, horizon)
+        return np.flatnonzero(live & clock.ledger.listed).astype(np.int32)
 
     @cached_property
     def live(self) -> LivePool:
@@ -196,6 +208,17 @@ class Pools:
     @cached_property
     def uniform(self) -> Pool:
         return UniformPool(self._clock)
+
+
+@compiled
+def _mark_sighted(out: np.ndarray, lists: tuple[np.ndarray, ...], since: int, horizon: int) -> None:
+    start, stop, time = lists
+    for item in range(len(out)):
+        end = stop[item]
+        if end > start[item] and time[end - 1] >= horizon:
+            end = place_of(time, start[item], end, horizon)
+        if end > start[item] and time[end - 1] >= since:
+            out[item] = True
 
 
 def _pick(values: np.ndarray, start: np.ndarray, stop: np.ndarray, chance: np.ndarray) -> np.ndarray:

@@ -22,9 +22,10 @@ class Requests:
     offsets: np.ndarray
     item: np.ndarray  # rows of Log.items
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # label, position, truth, signals, freshness
-    history: Timeline | None = None  # for a reader who is not in the log: all that they have done, as user 0
+    history: Timeline | None = None  # reads that take the place of the log's
     up_to_date: bool = False  # whether a reader's own past is known to the last click, even under frozen feedback
     marks: Mapping[str, np.ndarray] = field(default_factory=dict)  # `marks_of` the context
+    history_row: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # with `history`: each one's in it
 
     def __len__(self) -> int:
         return len(self.user)
@@ -54,11 +55,18 @@ class Requests:
         return (self.part(*cut) for cut in self.cuts(candidates))
 
     def without_candidates(self, rows: np.ndarray) -> Requests:
-        context, marks = taken(self.context, rows), taken(self.marks, rows)
-        asking = replace(
-            self, user=self.user[rows], time=self.time[rows], page=self.page[rows], context=context, marks=marks
+        return replace(
+            self,
+            user=self.user[rows],
+            time=self.time[rows],
+            page=self.page[rows],
+            context=taken(self.context, rows),
+            marks=taken(self.marks, rows),
+            history_row=self.history_row[rows] if self.history else self.history_row,
+            offsets=np.zeros(len(rows) + 1, np.int64),
+            item=self.item[:0],
+            columns={},
         )
-        return asking.offering(np.zeros(len(rows) + 1, np.int64), self.item[:0])
 
     def offering(self, offsets: np.ndarray, item: np.ndarray, **columns: np.ndarray) -> Requests:
         """The same requests with other candidates."""
@@ -77,6 +85,7 @@ def concatenate(parts: Sequence[Requests]) -> Requests:
         page=np.concatenate([part.page for part in parts]),
         context={name: np.concatenate([part.context[name] for part in parts]) for name in parts[0].context},
         marks={name: np.concatenate([part.marks[name] for part in parts]) for name in parts[0].marks},
+        history_row=np.concatenate([part.history_row for part in parts]),
         offsets=offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
         item=np.concatenate([part.item for part in parts]),
         columns={name: np.concatenate([part.columns[name] for part in parts]) for name in shared},

@@ -12,9 +12,8 @@ import numpy as np
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.compiled import compiled, halved, place_of
 from newsjax.common.log.ledger import Ledger
-from newsjax.common.log.lists import Entries, Lists, grown
+from newsjax.common.log.lists import Entries, Lists, first_from, grown
 from newsjax.common.log.log import SHOWN
-from newsjax.common.log.ragged import bisect
 
 Weigh = Callable[[Entries], Sequence[np.ndarray]]  # from `Ledger.impressions` to some weights for each
 
@@ -92,7 +91,9 @@ class Trend:
 def count_events(clock: Clock, channel: str, item: np.ndarray, time: np.ndarray, window: int) -> np.ndarray:
     """Each article's events in the last `window` before the horizon."""
     lists, horizon = clock.ledger.by_article(channel), clock.horizon(channel, time)
-    first, stop = bisect(lists.time, lists.start[item], lists.stop[item], np.stack([horizon - window, horizon]))
+    first, stop = (
+        first_from(lists.time, lists.start[item], lists.stop[item], one) for one in (horizon - window, horizon)
+    )
     return stop - first
 
 

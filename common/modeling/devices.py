@@ -44,6 +44,11 @@ def replicate(tree: Any) -> Any:
     return jax.tree.map(copies, tree)
 
 
+def zeros(rows: int, like: jax.Array) -> jax.Array:
+    """Replicated, as `like` is, but with this many rows."""
+    return replicate(np.zeros((rows, *like.shape[2:]), like.dtype))
+
+
 def first_copy(tree: Any) -> Any:
     """A replicated tree as NumPy arrays. On a CPU they are views: drop them before the tree is donated."""
     return jax.tree.map(lambda array: np.asarray(array.addressable_data(0))[0, ...], tree)

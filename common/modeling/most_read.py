@@ -21,15 +21,17 @@ class MostRead(Scorer):
         clock, log = features.clock, features.log
         self.counts: Trend = Trend(clock, channel, [int(half_life_hours * HOUR)])
         self._reads = Trend(clock, log.target, [int(half_life_hours * HOUR)]) if channel == PAGES else None
-        self._untimed = np.zeros(len(log.items), np.float32)
+        self._untimed = np.zeros(len(log.items) + 1, np.float32)  # the last stands for every later item
         if not clock.span[1]:
             self._untimed += np.bincount(
-                log.clicks.item[clock.split.read_parts(log) == TRAIN], minlength=len(log.items)
+                log.clicks.item[clock.split.read_parts(log) == TRAIN], minlength=len(self._untimed)
             )
 
     def score(self, requests: Requests) -> np.ndarray:
         counts = self._reads if self._reads and (requests.page == PAGELESS).all() else self.counts
-        sums = counts.at(requests.item, requests.time[requests.owners()])[:, 0] + self._untimed[requests.item]
+        sums = counts.at(requests.item, requests.time[requests.owners()])[:, 0] + self._untimed.take(
+            requests.item, mode="clip"
+        )
         return count_logits(sums)
 
 

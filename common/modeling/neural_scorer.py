@@ -9,6 +9,7 @@ import numpy as np
 
 from newsjax.common.batches.batch import Batch, Fields, assemble
 from newsjax.common.features.features import Features
+from newsjax.common.log.ledger import Revisions
 from newsjax.common.log.ragged import row_numbers, spans
 from newsjax.common.log.requests import Requests, concatenate
 from newsjax.common.modeling import devices
@@ -21,6 +22,8 @@ _WIDTHS = (2, 8, 12, 16, 24, 32, 40, 52, 64, 104, 128)
 _TOLERATED = 1.6  # times the cost at the best width
 _REQUEST_COST = 16  # in candidates: what it costs to start another row
 _LARGE_BLOCK = 20_480  # candidates a device
+_ONE_ROW = 128
+_SPARE_ITEMS = 10_000
 _SMALL_SHAPE = (8, 64)  # for a few requests, such as one reader's
 
 
@@ -36,10 +39,12 @@ class NeuralScorer(Scorer):
         self.model, self._features = model, features
         self._offset, self._logged_position = np.float32(logit_offset), logged_position
         self._devices = jax.local_device_count()
+        self.serving = False  # one short list is then worth a shape of its own
         self._widths: set[int] = set()
         self._lock = threading.RLock()  # the catalogue is filled, and donated, as articles are needed
         reads_texts = features.needs.channels != (features.clock.log.target,)
         self._items = len(features.clock.log.items) if reads_texts else features.clock.log.articles_end
+        self._revisions = Revisions(features.clock.ledger)
 
         def apply(weights: Weights, method: str, *inputs: Any, **options: Any) -> Any:
             return model.apply({"params": weights.params}, weights.tables, *inputs, method=method, **options)
@@ -49,8 +54,6 @@ class NeuralScorer(Scorer):
             return jax.lax.all_gather((encoded, items), devices.AXIS, tiled=True)
 
         def store(catalogue: Any, encoded: Any, items: jax.Array) -> Any:
-            if catalogue is None:
-                catalogue = jax.tree.map(lambda new: jax.numpy.zeros((self._items, *new.shape[1:]), new.dtype), encoded)
             return jax.tree.map(lambda old, new: old.at[items].set(new), catalogue, encoded)
 
         self._encode = devices.on_local_devices(encode)
@@ -65,6 +68,16 @@ class NeuralScorer(Scorer):
         """Takes replicated weights, or with None lets go of them and of the encoded articles."""
         with self._lock:
             self._weights, self._catalogue, self._encoded = weights, None, np.zeros(self._items, bool)
+
+    def make_room(self) -> None:
+        """For the ledger's items and many more. Scoring then compiles again, so a service calls it beforehand."""
+        self._items = len(self._features.clock.ledger.items) * 5 // 4 + _SPARE_ITEMS
+        self.load(self._weights)
+
+    def encode(self, items: np.ndarray) -> None:
+        """Now, and not when a request first needs them."""
+        with self._lock:
+            self._encode_missing(items)
 
     def score(self, requests: Requests) -> np.ndarray:
         hosts, host = jax.process_count(), jax.process_index()
@@ -137,7 +150,9 @@ class NeuralScorer(Scorer):
     def _shape(self, lengths: np.ndarray) -> tuple[int, int]:
         """A small shape, or a large one. A width that is already compiled serves unless it wastes too much."""
         height, width = _SMALL_SHAPE
-        if (-(-lengths // width)).sum() > 8 * height:
+        if self.serving and len(lengths) == 1 and lengths[0] <= _ONE_ROW:
+            height, width = 1, _ONE_ROW
+        elif (-(-lengths // width)).sum() > 8 * height:
             costs = {one: int((-(-lengths // one)).sum()) * (one + _REQUEST_COST) for one in _WIDTHS}
             fitting = [one for one in _WIDTHS if one in self._widths and costs[one] <= _TOLERATED * min(costs.values())]
             width = min(fitting or _WIDTHS, key=costs.__getitem__)
@@ -146,14 +161,21 @@ class NeuralScorer(Scorer):
         return height * self._devices, width
 
     def _encode_missing(self, *wanted: np.ndarray) -> None:
-        missing = np.unique(np.concatenate([items[~self._encoded.take(items)] for items in wanted]))
+        if (rows := self._revisions()) is not None:
+            if rows.max() >= self._items:
+                self.make_room()
+            self._encoded[rows] = False
+        if not len(missing := np.concatenate([items[~self._encoded.take(items)] for items in wanted])):
+            return
+        missing = np.unique(missing)
         size = _ARTICLES * self._devices
         for start in range(0, len(missing), size):
             items = np.resize(missing[start : start + size], size)
             articles = {name: values.take(items, axis=0) for name, values in self._features.articles.items()}
-            self._catalogue = self._store(
-                self._catalogue, *self._encode(self._weights, *self._split((articles, items)))
-            )
+            encoded, places = self._encode(self._weights, *self._split((articles, items)))
+            if self._catalogue is None:
+                self._catalogue = jax.tree.map(lambda new: devices.zeros(self._items, new), encoded)
+            self._catalogue = self._store(self._catalogue, encoded, places)
         self._encoded[missing] = True
 
     def _split(self, tree: Any) -> Any:

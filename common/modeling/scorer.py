@@ -44,9 +44,10 @@ class FinalScorer(Scorer):
     calibration: Calibration = Calibration()  # noqa: RUF009 (it is immutable)
 
     def score(self, requests: Requests) -> np.ndarray:
-        return self.calibration.apply(
-            self.features.freshness(requests), self.model.score(requests) if self.model else 0.0
-        )
+        if not self.model:
+            return self.calibration.apply(self.features.freshness(requests), 0.0)
+        requests = self.features.in_one_pass(requests)
+        return self.calibration.apply(self.features.freshness(requests), self.model.score(requests))
 
     def channel_weights(self, requests: Requests) -> Mapping[str, np.ndarray]:
         return self.model.channel_weights(requests) if self.model else {}

@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
-from newsjax.common.features.features import Features
-from newsjax.common.log.ids import article_rows, rows_of
+from newsjax.common.features.features import Arrays, Features
+from newsjax.common.log.addresses import find_articles
+from newsjax.common.log.ids import rows_of
+from newsjax.common.log.ledger import Ledger
 from newsjax.common.log.lists import taken
-from newsjax.common.log.log import NOBODY, Log, Timeline
+from newsjax.common.log.log import NOBODY, Timeline
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import MINUTE
 
+_MOST_CONTEXTS = 4096
 _READING_GAP = MINUTE  # a bare history is taken to have just been read, an article a minute
 
 
@@ -28,18 +31,21 @@ class Audience:
 
     def requests(self, features: Features) -> Requests:
         """Without candidates. Context that this model does not read is passed over."""
-        log, count = features.clock.log, len(self.keys)
-        values = [_context_value(name, one.kind, self.context) for name, one in features.columns("context").items()]
-        table, first = pl.DataFrame(values), np.zeros(count, np.int64)
-        context, marks = taken(features.encode("context", table), first), taken(features.marks(table), first)
-        history = None if self.history is None else self._timeline(log, self.history)
-        user = rows_of(self.keys, log.users["user_id"], NOBODY)
-        offsets, nothing = np.zeros(count + 1, np.int64), np.zeros(0, np.int32)
+        ledger, count = features.clock.ledger, len(self.keys)
+        first = np.zeros(count, np.int64)
+        context, marks = (taken(arrays, first) for arrays in _encoded(features, self.context))
+        user = (
+            ledger.readers.rows(self.keys.to_list(), NOBODY)
+            if count == 1
+            else rows_of(self.keys, ledger.user_ids, NOBODY)
+        )
+        history = None if self.history is None else self._timeline(ledger, self.history)
         asking = user, np.full(count, self.time), np.zeros_like(user), context
-        return Requests(*asking, offsets, nothing, history=history, up_to_date=True, marks=marks)
+        offsets, nothing = np.zeros(count + 1, np.int64), np.zeros(0, np.int32)
+        return Requests(*asking, offsets, nothing, history=history, up_to_date=True, marks=marks, history_row=first)
 
-    def _timeline(self, log: Log, ids: Sequence[str]) -> Timeline:
-        item = article_rows(pl.Series(ids, dtype=pl.String), log.items, -1)
+    def _timeline(self, ledger: Ledger, ids: Sequence[str]) -> Timeline:
+        item = find_articles(ledger, ids, -1)
         if missing := [name for name, row in zip(ids, item, strict=True) if row < 0]:
             raise UserError(
                 f"--history names `{missing[0]}`, which is no article of the log. A newer log goes in --data."
@@ -51,6 +57,19 @@ def check_context(context: Mapping[str, str], models: Sequence[Features]) -> Non
     known = sorted({name.removeprefix("context.") for features in models for name in features.columns("context")})
     for key in context.keys() - known:
         raise UserError(f"--context names `{key}`, but the model's context columns are: {', '.join(known) or 'none'}.")
+
+
+def _encoded(features: Features, context: Mapping[str, str]) -> tuple[Arrays, Arrays]:
+    """The fields and their marks. A site's requests repeat a few contexts, and encoding one takes a millisecond."""
+    key = tuple(context.items())
+    if (found := features.contexts.get(key)) is None:
+        table = pl.DataFrame(
+            [_context_value(name, one.kind, context) for name, one in features.columns("context").items()]
+        )
+        if len(features.contexts) >= _MOST_CONTEXTS:
+            features.contexts.clear()
+        found = features.contexts[key] = features.encode("context", table), features.marks(table)
+    return found
 
 
 def _context_value(name: str, kind: str, context: Mapping[str, str]) -> pl.Series:

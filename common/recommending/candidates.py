@@ -27,6 +27,7 @@ class Candidates:
     Attributes:
         most_whole: a pool of up to this many is not narrowed.
         elastic: a shortlist grows until it holds most of the prior's softmax. Where that says little, little is cut.
+        pool: what rules have left of the live articles, for requests of one time.
     """
 
     features: Features
@@ -34,6 +35,7 @@ class Candidates:
     size: int = 0
     most_whole: int = 0
     elastic: bool = False
+    pool: np.ndarray | None = None
     _latest: tuple[bytes, list[np.ndarray], np.ndarray] | None = None
 
     @classmethod
@@ -57,7 +59,7 @@ class Candidates:
         start = 0
         while start < len(requests):
             time = requests.time[start]
-            width = max(len(self.features.pools.live_articles(int(time))), 1)
+            width = max(len(self._pool(time)), 1)
             if self.prior and (requests.time == time).all():  # the whole pool is then scored only once
                 width = int(self._ranked(time[None])[1][0]) + 1
             rows = np.arange(start, min(start + max(AT_ONCE // width, 1), len(requests)))
@@ -76,7 +78,7 @@ class Candidates:
         """Each time's pool, best first if it must be cut, and how many of it a reader is offered."""
         if self._latest and self._latest[0] == times.tobytes():
             return self._latest[1:]
-        pools = [self.features.pools.live_articles(int(time)) for time in times]
+        pools = [self._pool(time) for time in times]
         sizes = np.array([len(pool) for pool in pools])
         large = np.flatnonzero(sizes > max(self.size, self.most_whole))
         if self.prior and len(large):
@@ -86,6 +88,9 @@ class Candidates:
                 pools[index], sizes[index] = pools[index][order], self._length(scores[order])
         self._latest = times.tobytes(), pools, sizes
         return pools, sizes
+
+    def _pool(self, time: int) -> np.ndarray:
+        return self.features.pools.live_articles(int(time)) if self.pool is None else self.pool
 
     def _length(self, falling: np.ndarray) -> int:
         if not self.elastic:
@@ -101,8 +106,8 @@ def most_seen(features: Features) -> Scorer:
 
 def most_reads(features: Features, requests: Requests) -> int:
     """No reader of these has read more articles."""
-    offsets = (requests.history or features.log.first_reads).offsets
-    return int((offsets[requests.user + 1] - offsets[requests.user]).max(initial=0))
+    past = features.clock.reads(requests)
+    return int((past.stop - past.start).max(initial=0))
 
 
 def unread(features: Features, requests: Requests, items_RN: np.ndarray, most_R: np.ndarray) -> Requests:

@@ -1,14 +1,17 @@
-"""The words for each kind of reason. Each function gives a text for every pick, or null."""
+"""The words for each kind of reason. Each function gives a text for every pick, or None."""
 
 import numpy as np
 import polars as pl
 
 from newsjax.common.features.tokens import words
 from newsjax.common.log.clock import Clock
-from newsjax.common.log.log import PAGES, SHOWN, Log
+from newsjax.common.log.ledger import Ledger
+from newsjax.common.log.log import PAGES, SHOWN
 from newsjax.common.log.splits import DAY, HOUR, MINUTE
 from newsjax.common.log.tallies import count_events
 from newsjax.common.tabular.times import format_time
+
+Words = list[str | None]
 
 NO_CAUSE = "no single cause"
 _WINDOWS = {"10 minutes": 10 * MINUTE, "hour": HOUR, "day": DAY, "week": 7 * DAY, "month": 30 * DAY}
@@ -17,50 +20,62 @@ _TELLING_CATEGORIES = 5  # among fewer, sharing one says little
 _ENOUGH = 5  # events, for a window to be the one that is named
 
 
-def events(clock: Clock, channel: str, item: np.ndarray, time: np.ndarray) -> pl.Series:
+def events(clock: Clock, channel: str, item: np.ndarray, time: np.ndarray) -> Words:
     """As in `read 412 times in the last hour`: the shortest window with enough events, or else with all of them."""
     counts = np.column_stack([count_events(clock, channel, item, time, window) for window in _WINDOWS.values()])
     chosen = (counts >= np.minimum(counts[:, -1:], _ENOUGH)).argmax(1)
-    table = pl.DataFrame({"n": counts[np.arange(len(item)), chosen], "window": pl.Series(list(_WINDOWS))[chosen]})
-    verbs = {SHOWN: "shown", PAGES: "opened", clock.log.target: "read"}
-    once = pl.col("n") == 1
-    if channel in verbs:
-        what = pl.lit(f"{verbs[channel]} ") + pl.when(once).then(pl.lit("once")).otherwise(pl.format("{} times", "n"))
-    else:
-        what = pl.format("{} {} event{}", "n", pl.lit(channel), pl.when(once).then(pl.lit("")).otherwise(pl.lit("s")))
+    verb = {SHOWN: "shown", PAGES: "opened", clock.log.target: "read"}.get(channel)
     horizon = int(clock.horizon(channel, time[:1])[0])
-    if horizon == time[0]:
-        when = pl.format(" in the last {}", "window")
-    else:
-        when = pl.format(" in the {} before {}", "window", pl.lit(format_time(horizon)))
-    return table.select(pl.when(pl.col("n") > 0).then(what + when)).to_series()
+    when = [f"the last {one}" if horizon == time[0] else f"the {one} before {format_time(horizon)}" for one in _WINDOWS]
+
+    def what(count: int) -> str:
+        if not verb:
+            return _so_many(count, f"{channel} event")
+        return f"{verb} once" if count == 1 else f"{verb} {count} times"
+
+    found = zip(counts[np.arange(len(item)), chosen].tolist(), chosen.tolist(), strict=True)
+    return [f"{what(count)} in {when[window]}" if count else None for count, window in found]
 
 
-def age(clock: Clock, item: np.ndarray, time: np.ndarray) -> pl.Series:
+def age(clock: Clock, item: np.ndarray, time: np.ndarray) -> Words:
     """As in `published 3 hours ago`."""
     published = clock.published[item]
     dated = published < time
     elapsed = time - np.where(dated, published, clock.first_known[item] - 1)
-    unit = (elapsed >= HOUR).astype(int) + (elapsed >= 2 * DAY)
-    number = np.maximum(elapsed // np.array([MINUTE, HOUR, DAY])[unit], 1)
-    text = pl.format(
-        "{} {} {}{} ago",
-        pl.Series(np.where(dated, "published", "first seen")),
-        pl.Series(number),
-        pl.Series(["minute", "hour", "day"])[unit],
-        pl.Series(np.where(number == 1, "", "s")),
-    )
-    return pl.select(pl.when(pl.Series(elapsed > 0)).then(text)).to_series()
+
+    def ago(period: int) -> str:
+        name, unit = ("minute", MINUTE) if period < HOUR else ("hour", HOUR) if period < 2 * DAY else ("day", DAY)
+        return f"{_so_many(max(period // unit, 1), name)} ago"
+
+    found = zip(dated.tolist(), elapsed.tolist(), strict=True)
+    return [
+        f"{'published' if known else 'first seen'} {ago(period)}" if period > 0 else None for known, period in found
+    ]
 
 
-def read(log: Log, item: np.ndarray, pick: np.ndarray, *, together: np.ndarray, by_text: np.ndarray) -> pl.Series:
+def read(ledger: Ledger, item: np.ndarray, pick: np.ndarray, *, together: np.ndarray, by_text: np.ndarray) -> Words:
     """Names the reader's `item`. It is called like the pick only if an editor could see why, or text vectors say so."""
-    traits = [pl.col(name).fill_null([]) for name in ("topics", "entities")]
-    traits.append(words(pl.col("title")).list.filter(pl.element().str.len_chars() >= _TELLING_WORD).fill_null([]))
-    if log.items["category"].n_unique() >= _TELLING_CATEGORIES:
-        traits.append(pl.concat_list(pl.col("category")).list.drop_nulls())
-    own, theirs = (log.items[one].select(pl.concat_list(traits)).to_series() for one in (item, pick))
-    alike = by_text | (own.list.set_intersection(theirs).list.len() > 0).to_numpy()
-    link = pl.Series(np.select([together, alike], ["read with", "like"], "after reading"))
-    name = pl.coalesce(pl.col("title").replace("", None), "article_id")
-    return log.items.select("article_id", "title")[item].select(pl.format('{} "{}"', link, name)).to_series()
+    about = _described(ledger, np.append(item, pick))
+    said: Words = []
+    for own, other, is_together, is_alike in zip(item.tolist(), pick.tolist(), together, by_text, strict=True):
+        name, traits = about[own]
+        link = "read with" if is_together else "like" if is_alike or traits & about[other][1] else "after reading"
+        said.append(name and f'{link} "{name}"')
+    return said
+
+
+def _described(ledger: Ledger, items: np.ndarray) -> dict[int, tuple[str | None, set[str]]]:
+    """Each one's name, and what it may share with another."""
+    known: dict[int, tuple[str | None, set[str]]] = ledger.of_items(_described, dict)
+    if missing := list(set(items.tolist()) - known.keys()):
+        by_category = ledger.of_items("categories", ledger.items["category"].n_unique) >= _TELLING_CATEGORIES
+        columns = "article_id", "title", "category", "topics", "entities", words(pl.col("title")).alias("words")
+        for item, row in zip(missing, ledger.items[missing].select(columns).iter_rows(named=True), strict=True):
+            traits = {word for word in row["words"] or () if len(word) >= _TELLING_WORD}
+            traits.update(row["topics"] or (), row["entities"] or (), [row["category"]] if by_category else ())
+            known[item] = row["title"] or row["article_id"], traits - {None}
+    return known
+
+
+def _so_many(count: int, name: str) -> str:
+    return f"{count} {name}" if count == 1 else f"{count} {name}s"

@@ -9,12 +9,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from newsjax.common.features.signals.signals import Signals
-from newsjax.common.log.log import PADDING, Timeline
+from newsjax.common.log.log import Timeline
 from newsjax.common.log.ragged import offsets_of, row_numbers, spans
-from newsjax.common.log.requests import Requests
+from newsjax.common.log.requests import Requests, concatenate
 from newsjax.common.modeling.scorer import FinalScorer
 from newsjax.common.recommending import phrases
 
@@ -23,31 +22,39 @@ _LATEST_READS = 9  # those that are tried
 _WORTH_SAYING = 0.05  # in logits; a pick's greatest cause is given however small
 _NOISE = 1e-4
 _MOST_CAUSES = 3
+_OF_EVENTS, _OF_AGE, _OF_CONTENT, _OF_OTHERS = (
+    ("trend", "rate"),
+    ("age",),
+    ("category", "text", "taste"),
+    ("co_reading", "follow"),
+)
+
+_Taken = tuple[Sequence[str], str | None]  # groups of signals, and the subject among them if only one is meant
 
 
 class Cause(NamedTuple):
     """For each pick."""
 
     lift: np.ndarray  # in logits
-    words: pl.Series  # null where there is nothing to say
+    words: phrases.Words
 
 
-def reasons(scorer: FinalScorer, picks: Requests, pool: np.ndarray) -> pl.Series:
+def reasons(scorer: FinalScorer, picks: Requests, pool: np.ndarray) -> list[str]:
     """Each pick's causes in words, the greatest first."""
     if not len(picks.item):
-        return pl.Series(dtype=pl.String)
+        return []
     trial = _Trial(scorer, picks, pool)
     causes = [*trial.of_articles(), *trial.of_reads()]
     if not causes:
-        return pl.repeat(phrases.NO_CAUSE, len(picks.item), eager=True)
-    lifts = np.column_stack([np.where(one.words.is_null(), 0, one.lift) for one in causes])
-    words = pl.concat([one.words for one in causes])
-    cited, row = [], np.arange(len(lifts))
-    for place, cause in enumerate(np.argsort(-lifts, 1, kind="stable").T[:_MOST_CAUSES]):
-        counts = pl.Series(lifts[row, cause] > (_WORTH_SAYING if place else _NOISE))
-        cited.append(pl.when(counts).then(words.gather(cause * len(lifts) + row)))
-    joined = pl.concat_str(cited, separator="; ", ignore_nulls=True)
-    return pl.select(joined.replace("", phrases.NO_CAUSE)).to_series()
+        return [phrases.NO_CAUSE] * len(picks.item)
+    lifts = np.column_stack([np.where([words is None for words in one.words], 0, one.lift) for one in causes])
+    order = np.argsort(-lifts, 1, kind="stable")[:, :_MOST_CAUSES]
+    counts = np.take_along_axis(lifts, order, 1) > np.where(np.arange(order.shape[1]), _WORTH_SAYING, _NOISE)
+    cited = (
+        [causes[one].words[pick] or "" for one in row[kept]]
+        for pick, (row, kept) in enumerate(zip(order, counts, strict=True))
+    )
+    return ["; ".join(words) or phrases.NO_CAUSE for words in cited]
 
 
 class _Trial:
@@ -62,21 +69,23 @@ class _Trial:
         item = np.empty(offsets[-1], np.int32)
         item[self._picked] = picks.item
         item[self._typical_RT] = pool[(2 * np.arange(_TYPICAL) + 1) * len(pool) // (2 * _TYPICAL)]
-        self._requests = self._features.with_signals(picks.offering(offsets, item))
-        self._scores = scorer.score(self._requests)
+        self._requests = self._features.with_signals(self._features.in_one_pass(picks.offering(offsets, item)))
         self._term = self._features.encoding.freshness
         self._fresh = self._features.fresh_signals.of(self._requests) if self._term else None
+        self._of_articles = self._features.fresh_signals if self._term else self._features.signals
+        channels = self._of_articles.subjects("trend") if self._of_articles else ()
+        causes = [(groups, None) for groups in (_OF_AGE, _OF_CONTENT, _OF_OTHERS)]
+        self._scores, self._lifts = self._with_usual([*causes, *((_OF_EVENTS, channel) for channel in channels)])
 
     def of_articles(self) -> Iterator[Cause]:
         features, item = self._features, self._picks.item
         if self._scorer.model and (counts := self._scorer.model.counts):
             lift = self._scores[self._picked] - np.median(self._scores[self._typical_RT], 1)[self._owner]
             yield Cause(lift, phrases.events(features.clock, counts.channel, item, self._time))
-        if signals := features.fresh_signals if self._term else features.signals:
+        if signals := self._of_articles:
             for channel in signals.subjects("trend"):
-                lift = self._lift_of(("trend", "rate"), channel)
-                yield Cause(lift, phrases.events(features.clock, channel, item, self._time))
-            yield Cause(self._lift_of(("age",)), phrases.age(features.clock, item, self._time))
+                yield Cause(self._lifts[_OF_EVENTS, channel], phrases.events(features.clock, channel, item, self._time))
+            yield Cause(self._lifts[_OF_AGE, None], phrases.age(features.clock, item, self._time))
 
     def of_reads(self) -> Iterator[Cause]:
         """The one read that lifts a pick most, both in itself and against the pool."""
@@ -88,46 +97,55 @@ class _Trial:
         tried_RH = latest_RH[:, latest_RH.any(0)]
         if not tried_RH.size:
             return
-        whole = self._without(self._requests, np.full(len(tried_RH), PADDING))
-        lifts = []
-        for read_R in tried_RH.T:
-            rows, loss = np.flatnonzero(read_R), np.zeros_like(whole)  # most readers have few reads
-            places, _ = spans(self._requests.offsets[rows], self._requests.offsets[rows + 1])
-            loss[places] = whole[places] - self._without(self._requests.take(rows), read_R[rows])
-            lifts.append(loss[self._picked] - np.maximum(loss[self._typical_RT].mean(1), 0)[self._owner])
+        row, place = np.nonzero(tried_RH)  # most readers have few reads
+        everyone = np.arange(len(tried_RH))
+        scores = self._without(np.append(everyone, row), np.append(np.zeros_like(everyone), tried_RH[row, place]))
+        whole, places = (
+            scores[: len(self._scores)],
+            spans(self._requests.offsets[row], self._requests.offsets[row + 1])[0],
+        )
+        loss_HN = np.zeros((tried_RH.shape[1], len(whole)), np.float32)
+        loss_HN[place.repeat(np.diff(self._requests.offsets)[row]), places] = whole[places] - scores[len(whole) :]
+        lifts = loss_HN[:, self._picked] - np.maximum(loss_HN[:, self._typical_RT].mean(2), 0)[:, self._owner]
         read = tried_RH[self._owner, np.argmax(lifts, 0)]
-        content = np.maximum(self._lift_of(("category", "text", "taste")), 0)
-        together = (self._lift_of(("co_reading", "follow")) > content) | self._reads_ids_alone()
-        words = phrases.read(features.log, read, self._picks.item, together=together, by_text=content > _WORTH_SAYING)
+        content = np.maximum(self._lifts[_OF_CONTENT, None], 0)
+        together = (self._lifts[_OF_OTHERS, None] > content) | self._reads_ids_alone()
+        words = phrases.read(
+            features.clock.ledger, read, self._picks.item, together=together, by_text=content > _WORTH_SAYING
+        )
         yield Cause(np.max(lifts, 0), words)
 
     def _reads_ids_alone(self) -> bool:
         return [name for name in self._features.fields if name.startswith("article.")] == ["article.article_id"]
 
-    def _without(self, requests: Requests, read_R: np.ndarray) -> np.ndarray:
-        """The scores had each reader never read that article."""
+    def _without(self, rows: np.ndarray, reads: np.ndarray) -> np.ndarray:
+        """The scores of each of these requests, had its reader never read that article."""
+        columns = {name: values for name, values in self._requests.columns.items() if name != "signals"}
+        requests = replace(self._requests, columns=columns).take(rows)
         past = self._features.clock.past(self._features.log.target, requests)
         index, offsets = spans(past.start, past.stop)
         owner = row_numbers(offsets)
-        kept = past.timeline.item[index] != read_R[owner]
-        user, index = requests.user[owner[kept]], index[kept]
-        index = index[np.argsort(user, kind="stable")]
-        offsets = offsets_of(np.bincount(user, minlength=requests.user.max() + 1))
+        kept = past.timeline.item[index] != reads[owner]
+        offsets, index = offsets_of(np.bincount(owner[kept], minlength=len(rows))), index[kept]
         history = Timeline(offsets, past.timeline.time[index], past.timeline.item[index])
-        columns = {name: values for name, values in requests.columns.items() if name != "signals"}
-        return self._scorer.score(replace(requests, history=history, columns=columns))
+        return self._scorer.score(replace(requests, history=history, history_row=np.arange(len(rows))))
 
-    def _lift_of(self, groups: Sequence[str], subject: str | None = None) -> np.ndarray:
-        """How far each pick falls with the pool's usual values for these signals."""
-        requests, features = self._requests, self._features
-        lift = np.zeros(len(requests.item), np.float32)
+    def _with_usual(self, causes: Sequence[_Taken]) -> tuple[np.ndarray, dict[_Taken, np.ndarray]]:
+        """The scores, and how far each pick falls with the pool's usual values for each cause's signals."""
+        requests, features, signals = self._requests, self._features, self._features.signals
+        varied = {}
+        for cause in causes:
+            if signals and signals.columns(*cause).any():
+                usual = self._usual(requests.columns["signals"], signals, *cause)
+                varied[cause] = replace(requests, columns={**requests.columns, "signals": usual})
+        scores, *others = np.split(self._scorer.score(concatenate([requests, *varied.values()])), 1 + len(varied))
+        lifts = dict.fromkeys(causes, np.zeros_like(scores))
+        lifts |= {cause: scores - lower for cause, lower in zip(varied, others, strict=True)}
         if self._term and self._fresh is not None:
-            usual = self._usual(self._fresh, features.fresh_signals, groups, subject)
-            lift += requests.columns["freshness"] - self._term.of(usual.T)
-        if features.signals and features.signals.columns(groups, subject).any():
-            usual = self._usual(requests.columns["signals"], features.signals, groups, subject)
-            lift += self._scores - self._scorer.score(replace(requests, columns={**requests.columns, "signals": usual}))
-        return lift[self._picked]
+            for cause in filter(lambda cause: features.fresh_signals.columns(*cause).any(), causes):
+                usual = self._usual(self._fresh, features.fresh_signals, *cause)
+                lifts[cause] = lifts[cause] + requests.columns["freshness"] - self._term.of(usual.T)
+        return scores, {cause: lift[self._picked] for cause, lift in lifts.items()}
 
     def _usual(self, values: np.ndarray, signals: Signals, groups: Sequence[str], subject: str | None) -> np.ndarray:
         median = np.median(values[self._typical_RT], 1)[self._requests.owners()]

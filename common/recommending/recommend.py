@@ -1,75 +1,117 @@
-"""Ranks the live, unread articles for each reader, and says why."""
+"""Ranks the live, unread articles for each reader, under an editor's rules, and says why."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.evaluation.evaluate import finite_scores, probability
-from newsjax.common.features.features import Features
-from newsjax.common.log.ragged import padded, spans
+from newsjax.common.log.ragged import spans
 from newsjax.common.log.requests import Requests
 from newsjax.common.modeling.scorer import FinalScorer
 from newsjax.common.recommending.audience import Audience
 from newsjax.common.recommending.candidates import AT_ONCE, Candidates, most_reads, unread
+from newsjax.common.recommending.eligible import Eligible, Further
+from newsjax.common.recommending.kept_prior import KeptPrior
+from newsjax.common.recommending.picking import most_allowed, pick
 from newsjax.common.recommending.reasons import reasons
+from newsjax.common.recommending.related import related
+from newsjax.common.recommending.rules import Rules
 from newsjax.common.recommending.shortlister import Shortlister
 from newsjax.common.tabular.tables import person
-from newsjax.common.tabular.times import format_time
 
 _RETRIEVED = 300
+_WIDENING = 4  # times, when a cap leaves a shortlist too few
 
 
-def recommend(scorer: FinalScorer, audience: Audience, k: int, retriever: Shortlister | None) -> Iterator[pl.DataFrame]:
-    """Chunks of user_id, rank, article_id, title, score and reason."""
+class Picks(NamedTuple):
+    requests: Requests  # with each one's picks in order, and their logits as the column `score`
+    pool: np.ndarray  # all that was live
+
+
+class Recommender:
+    def __init__(self, scorer: FinalScorer, further: Further = lambda column: None) -> None:
+        self._scorer, self._features = scorer, scorer.features
+        self._prior: KeptPrior | None = None
+        self._eligible = Eligible(scorer.features, further)
+
+    def follow(self) -> None:
+        """For a service, which asks often, and whose ledger grows."""
+        self._features.pools.following = True
+        if self._features.encoding.freshness:
+            self._prior = KeptPrior(self._features)
+
+    def tables(
+        self, audience: Audience, k: int, rules: Rules, retriever: Shortlister | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """Chunks of user_id, rank, article_id, title, score and reason."""
+        people, done = person(audience.keys), 0
+        for best, pool in self.picks(audience, k, rules, retriever):
+            table = self._table(best, probability(best.columns["score"]), reasons(self._scorer, best, pool))
+            yield table.insert_column(0, people[done + best.owners()].rename("user_id"))
+            done += len(best)
+
+    def picks(self, audience: Audience, k: int, rules: Rules, retriever: Shortlister | None = None) -> Iterator[Picks]:
+        """The readers in order and in chunks."""
+        _check(k)
+        live = self._eligible.live(audience.time)
+        pool = self._eligible.among(live, rules, audience.time)
+        wanted = min(k, most_allowed(self._features, pool, rules.per_category)) if rules.per_category else 0
+
+        def chosen(readers: Audience, size: int) -> Iterator[Requests]:
+            done = 0
+            for offered in self._offered(readers, pool, size, retriever):
+                best = pick(self._features, offered, finite_scores(self._scorer, offered), k, rules)
+                fewest = int(np.diff(offered.offsets).min())
+                if np.diff(best.offsets).min() < wanted and max(size, fewest) < len(pool):
+                    again = replace(readers, keys=readers.keys[done : done + len(offered)])
+                    yield from chosen(again, _WIDENING * max(size, fewest))
+                else:
+                    yield best
+                done += len(offered)
+
+        return (Picks(best, live) for best in chosen(audience, size_for(k, rules)))
+
+    def related(self, article: str, time: int, k: int, rules: Rules) -> pl.DataFrame:
+        """rank, article_id, title, score and reason."""
+        _check(k)
+        pool = self._eligible.among(self._eligible.live(time), rules, time)
+        best, words = related(self._features, article, pool, time, k, rules)
+        return self._table(best, best.columns["score"].astype(np.float64), words)
+
+    def _table(self, best: Requests, scores: np.ndarray, words: list[str]) -> pl.DataFrame:
+        rank = spans(np.ones(len(best), np.int64), 1 + np.diff(best.offsets))[0]
+        articles = self._features.clock.ledger.items.select("article_id", "title")[best.item]
+        return pl.DataFrame(
+            {"rank": rank, **articles.to_dict(), "score": scores, "reason": pl.Series(words, dtype=pl.String)}
+        )
+
+    def _offered(
+        self, audience: Audience, pool: np.ndarray, size: int, retriever: Shortlister | None
+    ) -> Iterator[Requests]:
+        features = self._features
+        if not retriever or not len(pool):
+            candidates = Candidates.of_model(features, size)
+            candidates = replace(candidates, pool=pool, prior=self._prior or candidates.prior)
+            yield from candidates.offered(audience.requests(features))
+            return
+        size = max(_RETRIEVED, size)
+        step = max(AT_ONCE // min(4 * size, len(pool)), 1)
+        for start in range(0, len(audience.keys), step):
+            readers = replace(audience, keys=audience.keys[start : start + step])
+            requests = readers.requests(features)
+            items = retriever.shortlist(readers, features.log, pool, size + most_reads(features, requests))
+            yield unread(features, requests, items, np.full(len(requests), size))
+
+
+def size_for(k: int, rules: Rules) -> int:
+    """The least that a shortlist must hold. Diversity needs a choice."""
+    return 2 * k if rules.diversity else k
+
+
+def _check(k: int) -> None:
     if k < 1:
         raise UserError(f"--k is {k}, but must be at least 1.")
-    features = scorer.features
-    log, pool = features.log, features.pools.live_articles(audience.time)
-    if not len(pool):
-        first, end = map(format_time, features.clock.span)
-        raise UserError(
-            f"No article was published, shown or read in the {features.settings.live_days:g} days before "
-            f"{format_time(audience.time)}. The log runs from {first} to {end}: move --at, or give a newer --data."
-        )
-    if retriever:
-        chunks = _retrieved(features, audience, pool, max(_RETRIEVED, k), retriever)
-    else:
-        chunks = Candidates.of_model(features, k).offered(audience.requests(features))
-    people, done = person(audience.keys), 0
-    for requests in chunks:
-        best = _best(requests, finite_scores(scorer, requests), k)
-        rank = spans(np.ones(len(best), np.int64), 1 + np.diff(best.offsets))[0]
-        yield pl.DataFrame({"user_id": people[done + best.owners()], "rank": rank}).with_columns(
-            *log.items.select("article_id", "title")[best.item],
-            score=probability(best.columns["score"]),
-            reason=reasons(scorer, best, pool),
-        )
-        done += len(requests)
-
-
-def _retrieved(
-    features: Features, audience: Audience, pool: np.ndarray, size: int, retriever: Shortlister
-) -> Iterator[Requests]:
-    step = max(AT_ONCE // min(4 * size, len(pool)), 1)
-    for start in range(0, len(audience.keys), step):
-        readers = replace(audience, keys=audience.keys[start : start + step])
-        requests = readers.requests(features)
-        items = retriever.shortlist(readers, features.log, pool, size + most_reads(features, requests))
-        yield unread(features, requests, items, np.full(len(requests), size))
-
-
-def _best(requests: Requests, scores: np.ndarray, k: int) -> Requests:
-    """Each request's top k, in order, with the column `score`. Equal scores keep the pool's order."""
-    start, lengths = requests.offsets[:-1], np.diff(requests.offsets)
-    width = int(lengths.max(initial=0))
-    table = np.where(np.arange(width) < lengths[:, None], padded(scores, start, start + lengths, width), -np.inf)
-    cut = -np.partition(-table, k - 1, 1)[:, k - 1] if k < width else np.full(len(requests), -np.inf)
-    owner = requests.owners()
-    index = np.flatnonzero(scores >= cut[owner])
-    index = index[np.lexsort((-scores[index], owner[index]))]
-    first = np.searchsorted(owner[index], np.arange(len(requests)))
-    places, offsets = spans(first, first + np.minimum(lengths, k))
-    return requests.offering(offsets, requests.item[index[places]], score=scores[index[places]])

@@ -9,6 +9,7 @@ import numpy as np
 from newsjax.common.experiments.behaviour import LIST_LENGTH, LIST_READERS
 from newsjax.common.experiments.folder import merit
 from newsjax.common.experiments.slices import ALL
+from newsjax.common.experiments.variety import CLICKS, READS
 from newsjax.common.reports.intervals import RESAMPLES, Paired, holm, paired_test
 from newsjax.common.reports.markup import Cell, Number, Table
 from newsjax.common.reports.study import Entry, Study
@@ -20,6 +21,11 @@ _NAMES = {
     "ndcg": "nDCG",
     "pool_ndcg": "Pool nDCG",
     "pool_hr": "Pool HR",
+}
+_VARIETY = {
+    "ndcg": "Pool nDCG@10",
+    "diversity": "Intra-list diversity",
+    **{name: name.capitalize() for name in ("serendipity", "novelty", "coverage", "miscalibration")},
 }
 _SPREAD = "Mean and standard deviation over seeds."
 _FEWEST_GROUPS = 10  # of readers; with fewer, a bootstrap's interval is far too narrow
@@ -84,6 +90,26 @@ def lists(study: Study) -> Iterator[Table]:
     )
     if any(columns["Coverage"]):
         yield _by_entry(study, "lists", "Coverage, novelty and diversity", note, columns)
+    yield from _variety(study)
+
+
+def _variety(study: Study) -> Iterator[Table]:
+    rows: list[list[Cell]] = []
+    for entry in study.entries:
+        for level in entry.seeds[0].variety:
+            seeds = [one.variety[level] for one in entry.seeds if level in one.variety]
+            rows.append(
+                [entry.name, level, *(over_seeds([one[key] for one in seeds if key in one], 3) for key in _VARIETY)]
+            )
+    note = (
+        f"Of the top {LIST_LENGTH} live articles just before each of up to {CLICKS} test clicks, at each value of "
+        "--diversity. Two articles' distance is one less the mean of their words' cosine and of having one category. "
+        f"Intra-list diversity is its mean within a list, and serendipity its mean to the reader's latest {READS} "
+        "reads. Novelty and coverage are as above. Miscalibration is the KL divergence, in bits, of the list's "
+        f"categories from those of the reads: lower is closer. {_SPREAD}"
+    )
+    if rows:
+        yield Table("diversity", "What diversity costs", note, ["Model", "--diversity", *_VARIETY.values()], rows)
 
 
 def tuning(study: Study) -> Iterator[Table]:

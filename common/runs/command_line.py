@@ -53,7 +53,7 @@ def check_flags(
     # --config may stay in a training command that is edited into another mode.
     for name in sorted({name for groups in modes.values() for group in groups for name in group} - {"config"}):
         if values[name].present and name not in (*needed, *optional):
-            hint = " Use --config.data.path." if name == "data" else ""
+            hint = {"data": " Use --config.data.path.", "journal": " Use --config.data.journal."}.get(name, "")
             raise UserError(f"--mode={values.mode} does not take --{name}.{hint}")
 
 

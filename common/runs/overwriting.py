@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 
 from newsjax.common.errors import UserError
 from newsjax.common.formats import extras, own_files, registry
+from newsjax.common.formats.journal import ANSWERS
 from newsjax.common.read_options import read_options
 from newsjax.common.runs.identity import VECTOR_FILES
 from newsjax.common.runs.workdir import Workdir
@@ -54,6 +55,9 @@ def places_of(config: ConfigDict, workdir: Workdir | None = None, data: Location
         places.append(_Tables(Path(config.data.extras).expanduser()))
         with contextlib.suppress(UserError):  # reading them will say what is wrong
             places += extras.sources(read_options(config.data))
+    if config.data.journal:
+        journal = Path(config.data.journal).expanduser()
+        places += [_Tables(journal), journal / ANSWERS]
     for log in filter(None, (config.data.path, data)):
         places += _log_places(Path(log).expanduser(), config)
     return [*places, *(_workdir_places(workdir) if workdir else [])]

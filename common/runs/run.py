@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from newsjax.common.batches.targets import Targets
 from newsjax.common.errors import LOG, UserError
 from newsjax.common.evaluation.outputs import write_table
 from newsjax.common.features.features import Features
+from newsjax.common.formats.further_columns import FurtherColumns
 from newsjax.common.log.cache import open_log
 from newsjax.common.log.log import RESERVED, Log
 from newsjax.common.log.people import reader_keys
@@ -23,7 +24,8 @@ from newsjax.common.modeling.neural_scorer import NeuralScorer
 from newsjax.common.modeling.scorer import Calibration, Estimator, FinalScorer
 from newsjax.common.read_options import UNREAD, read_options
 from newsjax.common.recommending.audience import Audience, check_context
-from newsjax.common.recommending.recommend import recommend
+from newsjax.common.recommending.recommend import Recommender
+from newsjax.common.recommending.rules import GivenRules, Rules
 from newsjax.common.recommending.shortlister import Shortlister
 from newsjax.common.runs import compiling
 from newsjax.common.runs.models import build_model
@@ -31,6 +33,7 @@ from newsjax.common.runs.overwriting import guard_output, places_of
 from newsjax.common.runs.results import Examiner, gives_probabilities
 from newsjax.common.runs.scoring import Scoring
 from newsjax.common.runs.workdir import Workdir
+from newsjax.common.settings import with_settings
 from newsjax.common.storage import Location
 from newsjax.common.tabular.tables import UNTIMED_END, person
 from newsjax.common.tabular.times import parse_time
@@ -40,7 +43,9 @@ from newsjax.common.training import checkpoints
 class Run(Scoring):
     """One checkpoint of a workdir, over the log that it was trained on or over `data`. See `newsjax.open_run`."""
 
-    def __init__(self, workdir: Location, step: str | int = "best", data: Location | None = None) -> None:
+    def __init__(
+        self, workdir: Location, step: str | int = "best", data: Location | None = None, journal: Location | None = None
+    ) -> None:
         compiling.cache_compilations()
         self.workdir = Workdir(workdir)
         self.record = self.workdir.read_record()
@@ -48,7 +53,12 @@ class Run(Scoring):
         self.step = self._choose(step)
         if step == "best" and (refit := self.workdir.refit(self.step)).results.exists():
             self.workdir, self.record = refit, refit.read_record()
-        self.config, self.options = self.record.config, read_options(self.record.config.data)
+        self.config = self.record.config
+        if journal is not None:
+            self.config = with_settings(
+                self.config, {"data.journal": journal and os.path.abspath(os.path.expanduser(journal))}
+            )
+        self.options = read_options(self.config.data)
         self._swapped = bool(data)
         self.data = os.fspath(data) if data else self.config.data.path
 
@@ -67,6 +77,10 @@ class Run(Scoring):
     @cached_property
     def scorer(self) -> FinalScorer:
         return self.scorer_on(self.features)
+
+    @cached_property
+    def recommender(self) -> Recommender:
+        return Recommender(self.scorer, FurtherColumns(self.data, self.options))
 
     def scorer_with(self, behaviours: Path) -> FinalScorer:
         return self.scorer_on(self._features(behaviours))
@@ -105,19 +119,26 @@ class Run(Scoring):
         k: int = 10,
         retriever: Run | None = None,
         context: Mapping[str, str] | None = None,
+        **rules: Unpack[GivenRules],
     ) -> pl.DataFrame:
-        """The top k live, unread articles for a `user`, known or new, or for a bare `history` of ids, oldest first.
+        """The top k live, unread articles for a `user`, known or new, for a bare `history` of ids, oldest first, or
+        without either for an anonymous visitor.
 
         Args:
             at: the time of the request; by default the log's end, with any article published since as brand new.
             retriever: a retrieval model's run, which narrows the pool before this one orders it.
             context: values of the declared context columns.
+            rules: exclude, only, without, max_age, per_category and diversity. See docs/recommending.md.
         """
-        if (user is None) == (history is None):
-            raise UserError("Recommending needs exactly one of --user, --history and --all_users.")
+        if user is not None and history is not None:
+            raise UserError("Recommending takes one of --user, --history and --all_users.")
         keys = pl.Series([None], dtype=pl.String) if user is None else self._keys(str(user))
         audience = Audience(keys, self._time(at), None if history is None else list(map(str, history)), context or {})
-        return pl.concat(self._as_of(at)._recommend(audience, k, retriever and retriever._as_of(at)))
+        return pl.concat(self._as_of(at)._recommend(audience, k, Rules.of(**rules), retriever and retriever._as_of(at)))
+
+    def related(self, article: str, *, at: str | None = None, k: int = 10, **rules: Unpack[GivenRules]) -> pl.DataFrame:
+        """The k live articles that go best with this one, under the rules of `recommend`."""
+        return self._as_of(at).recommender.related(str(article), self._time(at), k, Rules.of(**rules))
 
     def recommend_all(
         self,
@@ -127,12 +148,14 @@ class Run(Scoring):
         k: int = 10,
         retriever: Run | None = None,
         context: Mapping[str, str] | None = None,
+        **rules: Unpack[GivenRules],
     ) -> int:
         """`recommend` for every reader of the log, into a .csv or .parquet file. Returns the number of rows."""
         for run in filter(None, (self, retriever)):
             guard_output(output, places_of(run.config, run.workdir, run.data))
         audience = Audience(reader_keys(self.features.log), self._time(at), None, context or {})
-        return write_table(Path(output), self._as_of(at)._recommend(audience, k, retriever and retriever._as_of(at)))
+        tables = self._as_of(at)._recommend(audience, k, Rules.of(**rules), retriever and retriever._as_of(at))
+        return write_table(Path(output), tables)
 
     def article_vectors(self, at: str | None = None) -> pl.DataFrame:
         """article_id and vector, for every article as of `at`. A retrieval model ranks by a dot product."""
@@ -155,7 +178,7 @@ class Run(Scoring):
         """They are dated at the log's end. To move the request to them would let every count fade."""
         clock, published = self.features.clock, pl.col("published_at")
         dated = pl.when(published < clock.present).then(published.clip(None, clock.span[1] - 1)).otherwise(published)
-        twin = Run(self.workdir.path, self.step, self.data)
+        twin = Run(self.workdir.path, self.step, self.data, self.options.journal)
         twin.features = self.record.features(
             replace(clock.log, items=clock.log.items.with_columns(dated)), self.model.needs()
         )
@@ -171,14 +194,14 @@ class Run(Scoring):
         weights_name = checkpoints.weights_name(self.workdir.checkpoints, self.step)
         return Shortlister(self.scorer, self.scorer.model, self.workdir.indexes, weights_name)
 
-    def _recommend(self, audience: Audience, k: int, retriever: Run | None) -> Iterator[pl.DataFrame]:
+    def _recommend(self, audience: Audience, k: int, rules: Rules, retriever: Run | None) -> Iterator[pl.DataFrame]:
         if not retriever and isinstance(self.model, IndexableModel) and not self.record.encoding.freshness:
             retriever = self  # nothing else narrows its pool, and its index finds the same articles faster
         first_stage = retriever._shortlister if retriever else None
         if retriever and os.path.realpath(retriever.data) != os.path.realpath(self.data):
             raise UserError(f"The retriever reads another log than the ranker. Open it with data={self.data!r}.")
         check_context(audience.context, [run.features for run in (self, retriever) if run])
-        return recommend(self.scorer, audience, k, first_stage)
+        return self.recommender.tables(audience, k, rules, first_stage)
 
     def _load(self, scorer: FinalScorer) -> FinalScorer:
         if isinstance(scorer.model, NeuralScorer):
@@ -203,7 +226,7 @@ class Run(Scoring):
         if self.data and not self._swapped and not os.path.exists(self.data):
             raise UserError(f"The run was trained on {self.data}, which is gone. Say where the log is now with --data.")
         log = self._open_log(requests)
-        if not self._swapped and not requests and log.fingerprint != self.record.fingerprint:
+        if not (self._swapped or requests or self.options.journal) and log.fingerprint != self.record.fingerprint:
             LOG.warning("The log in %s has changed since training. Using it as it is now.", self.data or "the demo")
         return self.record.features(log, self.model.needs())
 

@@ -64,7 +64,7 @@ from newsjax.common.tabular.times import parse_time
 from newsjax.common.training.freshness_fit import fit_freshness
 from newsjax.common.training.trainer import Diverged
 
-_PATHS = ("data.path", "data.extras", *VECTOR_FILES)
+_PATHS = ("data.path", "data.extras", "data.journal", *VECTOR_FILES)
 _SCALING_REQUESTS = 3000
 
 

@@ -2,6 +2,8 @@
 
 import ast
 import dataclasses
+import functools
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +18,7 @@ from newsjax.common.tabular.files import LINE, suffix_of
 from newsjax.common.tabular.times import HOW_TO_WRITE, compact_layout, to_milliseconds
 
 FRAME = Path("The frame")  # what messages call a table that is in memory
+SENT = Path("The list")  # and one that was sent to the service
 MAX_CANDIDATES = 100_000
 MAX_FIELD = 1_000_000  # characters
 MAX_POSITION = 2**15 - 1
@@ -31,6 +34,8 @@ _MISSING = _in_any_case(
     *("", "-", "NA", "N/A", "#N/A", "<NA>", "NaN", "NaT", "NULL", "(null)", "<null>", "\\N"),
     *("None", "(none)", "nil", "undefined", "(not set)", "(not provided)"),
 )
+_MISSING_WORDS = frozenset(_MISSING)
+_TIDY = re.compile(r"[\w:-]{1,200}", re.ASCII)
 # What databases write for a date that was never set.
 _ZERO_DATE = r"^(0000-00-00|0001-01-01|1753-01-01|1899-12-3[01]|1900-01-01)"
 _YEAR_1900 = -2_208_900_000_000
@@ -41,6 +46,12 @@ FLAGS = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "click", "clicked"), True),
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "impression", "shown"), False),
 }
+
+
+@functools.lru_cache(4096)
+def is_tidy(text: str) -> bool:
+    """Whether `Rows` is sure to give it back as it is, as an id or as a category."""
+    return bool(_TIDY.fullmatch(text)) and text not in _MISSING_WORDS
 
 
 def literal_list(text: str) -> list[Any] | None:
@@ -97,7 +108,8 @@ class Rows:
             row = bad.arg_true()[0]
             value = self.frame[name].slice(row, 1).to_list()[0]
             shown = "" if value is None else f" {str(value)[:60]!r}"
-            unit = "row" if suffix_of(self.file) in (".parquet", ".xlsx", ".json") or self.file == FRAME else "line"
+            has_lines = suffix_of(self.file) not in (".parquet", ".xlsx", ".json") and self.file not in (FRAME, SENT)
+            unit = "line" if has_lines else "row"
             raise UserError(f"{self.file}, {unit} {self.frame[LINE][row]}: {name}{shown} {why}.")
 
     def texts(self, name: str) -> pl.Series:

@@ -25,7 +25,7 @@ from newsjax.common.tabular.files import (
     unpacked,
 )
 from newsjax.common.tabular.headers import Columns
-from newsjax.common.tabular.rows import FRAME, Rows
+from newsjax.common.tabular.rows import FRAME, SENT, Rows
 from newsjax.common.tabular.times import date_orders
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".zip")
@@ -70,6 +70,15 @@ def read_frame(
 
     for block in chosen.with_row_index(LINE, 1).iter_slices(rows):
         yield Rows(FRAME, block, options, order_of, columns.unread, columns.headers)
+
+
+def read_records(
+    records: Sequence[Mapping[str, Any]], required: Sequence[str], optional: Sequence[str], options: ReadOptions
+) -> Rows:
+    """`read_table`, for the objects of a JSON list that was sent."""
+    columns = Columns(SENT, required, optional, options, {})
+    frame = _of_records(records, range(1, len(records) + 1), columns)
+    return Rows(SENT, frame, options, unread=columns.unread, headers=columns.headers)
 
 
 def shared_date_order(files: Sequence[Path], options: ReadOptions) -> Callable[[str], str]:
@@ -157,12 +166,16 @@ def _workbook(file: Path, columns: Columns) -> Iterator[pl.DataFrame]:
 def _json(file: Path, columns: Columns, encoding: str) -> Iterator[pl.DataFrame]:
     for lines, records in _records(file, text_blocks(file, encoding)):
         if records:
-            header = list(dict.fromkeys(itertools.chain.from_iterable(records)))
-            cells = {
-                name: pl.Series([_cell(record.get(header[place])) for record in records], dtype=pl.String)
-                for name, place in columns.places(header).items()
-            }
-            yield pl.DataFrame({**cells, LINE: lines})
+            yield _of_records(records, lines, columns)
+
+
+def _of_records(records: Sequence[Mapping[str, Any]], lines: Sequence[int], columns: Columns) -> pl.DataFrame:
+    header = list(dict.fromkeys(itertools.chain.from_iterable(records)))
+    cells = {
+        name: pl.Series([_cell(record.get(header[place])) for record in records], dtype=pl.String)
+        for name, place in columns.places(header).items()
+    }
+    return pl.DataFrame({**cells, LINE: lines})
 
 
 def _records(file: Path, blocks: Iterator[tuple[int, str]]) -> Iterator[tuple[list[int], list[dict]]]:

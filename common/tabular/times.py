@@ -1,5 +1,6 @@
 """Times as people write them, to and from Unix milliseconds."""
 
+import contextlib
 import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -21,6 +22,7 @@ _TIMES = ("%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S %z")
 _CLOCKS = ("", *(f"{comma} {time}" for comma in ("", ",") for time in _TIMES))
 _COMPACT_DATES = ("%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%m%d%y")
 _COMPACT = [date + clock for date in _COMPACT_DATES for clock in ("", "%H", "%H%M", "%H%M%S")]
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_2200 = 7_258_118_400_000
 
 
@@ -61,9 +63,23 @@ def compact_layout(values: pl.Series, times: pl.Series) -> str:
     return ""
 
 
+def plain_time(text: str, options: ReadOptions) -> int | None:
+    """`to_milliseconds` for the forms that programs send, without its fixed cost of some milliseconds. Else None."""
+    if options.time_format:
+        return None
+    if re.fullmatch(r"1[0-8][0-9]{8}([0-9]{3})?", text):  # Unix time from 2001 to 2030
+        return int(text) * (1000 if len(text) == 10 else 1)
+    if re.fullmatch(r"20\d\d-\d\d-\d\dT([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)", text):
+        with contextlib.suppress(ValueError):
+            return (datetime.fromisoformat(text) - _EPOCH) // timedelta(milliseconds=1)
+    return None
+
+
 def parse_time(text: str, options: ReadOptions, what: str) -> int:
     """The time given for the setting `what`: a date, an ISO time, Unix time, or a time as the files write it."""
     text = str(text).strip()
+    if (time := plain_time(text, options)) is not None:
+        return time
     values = pl.Series([text])
     time = to_milliseconds(values, options)[0]
     if time is None and text.isdecimal():
@@ -77,7 +93,7 @@ def format_time(ms: int) -> str:
     """ISO 8601 in UTC, which `parse_time` reads back."""
     if ms <= UNTIMED_END:
         return "untimed"
-    time = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(milliseconds=int(ms))
+    time = _EPOCH + timedelta(milliseconds=int(ms))
     return time.isoformat(timespec="milliseconds" if ms % 1000 else "seconds").replace("+00:00", "Z")
 
 

@@ -1,0 +1,186 @@
+"""From the rows that a site sends to the rows of the journal. They are checked and tidied as a file's would be."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from newsjax.common.errors import UserError
+from newsjax.common.formats import anonymous, journal, own, urls
+from newsjax.common.formats.cleaning import is_traffic_source
+from newsjax.common.formats.labels import UNLABELLED
+from newsjax.common.log.addresses import find_articles
+from newsjax.common.log.clock import Clock
+from newsjax.common.log.log import NOBODY, PADDING, PAGES, SHOWN
+from newsjax.common.log.splits import DAY, MINUTE, NEVER
+from newsjax.common.read_options import COLUMNS, ReadOptions
+from newsjax.common.tabular.headers import plain_name
+from newsjax.common.tabular.rows import SENT, Rows, is_tidy
+from newsjax.common.tabular.table_files import read_records
+from newsjax.common.tabular.tables import ANONYMOUS
+from newsjax.common.tabular.times import format_time, plain_time
+
+Row = dict[str, Any]  # without the columns that are empty
+
+MOST_AHEAD = 5 * MINUTE  # of the service's clock
+_MOST_BEFORE = 365 * DAY  # the log's first event
+_MOST_COLUMNS = 200
+_OURS = {plain_name(name) for name in COLUMNS}
+
+
+def reader_of(row: Row) -> str:
+    """As `Ledger.readers` knows them."""
+    return row.get("user_id") or ANONYMOUS + row["session_id"]
+
+
+class Intake:
+    """It changes nothing."""
+
+    def __init__(self, clock: Clock, options: ReadOptions) -> None:
+        self._clock, self._ledger, self._options = clock, clock.ledger, options
+        self._earliest, fields = clock.span[0] - _MOST_BEFORE, clock.log.fields
+        context = [column for column, name in journal.declared("events", fields).items() if fields[name] == "univalent"]
+        self._plain = set() if options.columns else {"user_id", "article_id", "session_id", "request_id", *context}
+
+    def articles(self, records: Sequence[Row], now: int) -> list[Row]:
+        """One without a time of publication keeps the one that it has, or if it is new gets `now`."""
+        rows = self._read("articles", records)
+        columns = own.article_columns(rows)
+        rows.refuse(columns[0].is_null(), "article_id", "is empty. Fill it in")
+        tidy = self._tidy("articles", rows, columns, records)
+        known = find_articles(self._ledger, [row["article_id"] for row in tidy], PADDING)
+        for row, item in zip(tidy, known.tolist(), strict=True):
+            if "published_at" not in row and (published := int(self._clock.published[item])) < NEVER:
+                row["published_at"] = published
+            elif "published_at" not in row and item == PADDING:
+                row["published_at"] = now
+        return tidy
+
+    def events(self, records: Sequence[Row], now: int) -> list[Row]:
+        """Less views of pages that are no article, and unclicked rows of other channels.
+
+        `request_id` names the list that a row belongs to, and `clicked` is there only if it is false.
+        """
+        rows, met = self._as_sent(records) or self._read_events(records), Counter[bytes]()
+        for number, row in enumerate(rows, 1):
+            if fault := self._fault(row, now):
+                raise UserError(f"{SENT}, row {number}: {fault}.")
+        rows = self._on_articles(rows)
+        for row in rows:
+            self._settle_channel(row)
+            if "clicked" in row:  # without an id, what a reader was shown at one time is one list
+                row.setdefault("request_id", f"@{row['timestamp']}")
+            if "user_id" not in row and anonymous.is_no_session(row.get("session_id")):
+                row["session_id"] = _stand_in(row, met)
+            if row.get("clicked"):
+                del row["clicked"]
+        return [row for row in rows if "clicked" not in row or "channel" not in row]
+
+    def are_known(self, reads: Sequence[Row]) -> np.ndarray:
+        """Whether the ledger, or an earlier one of these, has each."""
+        ledger, channels = self._ledger, np.array([row.get("channel", self._ledger.log.target) for row in reads])
+        entries = {
+            "key": ledger.readers.rows([reader_of(row) for row in reads], NOBODY),
+            "time": np.array([row["timestamp"] for row in reads], np.int64),
+            "item": ledger.item_rows([row.get("article_id") for row in reads], [row.get("text") for row in reads]),
+            "seconds": np.array([row.get("read_seconds", 0) for row in reads], np.float32),
+        }
+        known = np.zeros(len(reads), bool)
+        for channel in set(channels.tolist()):
+            known |= ledger.holds(channel, entries) & (channels == channel)
+        seen = set()
+        for place, row in enumerate(reads):
+            key = reader_of(row), *map(row.get, ("timestamp", "article_id", "text", "channel", "read_seconds"))
+            known[place] |= key in seen
+            seen.add(key)
+        return known
+
+    def was_shown(self, reader: str, time: int, articles: Sequence[str]) -> bool:
+        user = int(self._ledger.readers.rows([reader], NOBODY)[0])
+        return self._ledger.holds_impression(user, time, self._ledger.articles.rows(articles, PADDING))
+
+    def _as_sent(self, records: Sequence[Row]) -> list[Row] | None:
+        """`_read_events` for plain reads that need no tidying, as most are. That one costs 20 ms a call."""
+        rows = []
+        for record in records:
+            row = {name: str(value) for name, value in record.items() if type(value) in (str, int)}
+            time = plain_time(row.pop("timestamp", ""), self._options)
+            if time is None or len(row) + 1 < len(record) or not {"user_id", "article_id"} <= row.keys() <= self._plain:
+                return None
+            if not all(map(is_tidy, row.values())) or anonymous.means_nobody(row["user_id"]):
+                return None
+            rows.append(row | {"timestamp": time})
+        return rows
+
+    def _read_events(self, records: Sequence[Row]) -> list[Row]:
+        rows = self._read("events", records, "request_id")
+        columns = {one.name: one for one in own.event_columns(rows)}
+        named = columns.pop("impression_id", columns.pop(UNLABELLED, None))
+        if "request_id" in rows:
+            given = rows.ids("request_id", required=False).cast(pl.String)
+            named = given if named is None else named.cast(pl.String).fill_null(given)
+        if named is not None:
+            columns["request_id"] = named.alias("request_id")
+        return self._tidy("events", rows, list(columns.values()), records)
+
+    def _read(self, table: str, records: Sequence[Row], *more: str) -> Rows:
+        if len(set().union(*records)) > _MOST_COLUMNS:
+            raise UserError(f"The rows have over {_MOST_COLUMNS} columns between them, which is the limit.")
+        wanted = *own.OPTIONAL[table], *journal.declared(table, self._ledger.log.fields), *more
+        return read_records(records, own.REQUIRED[table], wanted, self._options)
+
+    def _tidy(self, table: str, rows: Rows, columns: list[pl.Series], records: Sequence[Row]) -> list[Row]:
+        """With the declared columns, and any others as they were sent, for rules and for a later run to declare."""
+        fields = self._ledger.log.fields
+        declared = journal.declared(table, fields).items()
+        columns += [rows.field(column, fields[name]).alias(column) for column, name in declared if column in rows]
+        values = {one.name: one.to_list() for one in columns}
+        values |= {name: [one.get(name) for one in records] for name in rows.unread if plain_name(name) not in _OURS}
+        return [
+            {name: value for name, value in zip(values, cells, strict=True) if value is not None}
+            for cells in zip(*values.values(), strict=True)
+        ]
+
+    def _fault(self, row: Row, now: int) -> str | None:
+        if "timestamp" not in row:
+            return "timestamp is empty. Fill it in"
+        if row["timestamp"] > now + MOST_AHEAD:
+            return f"timestamp is over {MOST_AHEAD // MINUTE} minutes ahead of the service's clock, {format_time(now)}"
+        if row["timestamp"] < self._earliest:
+            return "timestamp is over a year before the log begins. Check its unit"
+        if "article_id" not in row and "text" not in row:
+            return "article_id is empty. An event needs an article or a text"
+        if row.get("channel", "").lower() in (PAGES, SHOWN):
+            return f"the channel name `{row['channel']}` is kept for newsjax's own use. Rename it"
+        return None
+
+    def _on_articles(self, rows: list[Row]) -> list[Row]:
+        """A URL becomes its article's id. A list keeps all that it showed."""
+        pages = [row for row in rows if urls.looks_like_url(row.get("article_id", ""))]
+        for row, item in zip(
+            pages, find_articles(self._ledger, [row["article_id"] for row in pages], PADDING), strict=True
+        ):
+            if item != PADDING or "clicked" not in row:
+                row["article_id"] = self._ledger.items["article_id"][int(item)]
+        return [row for row in rows if row.get("article_id") or "text" in row]
+
+    def _settle_channel(self, row: Row) -> None:
+        """The log's spelling, and none for the target."""
+        if name := row.pop("channel", None):
+            known = next((one for one in self._ledger.channels if one.lower() == name.lower()), None)
+            is_source = not known and "article_id" in row and is_traffic_source(name)
+            if known != self._ledger.log.target and not is_source:
+                row["channel"] = known or name
+
+
+def _stand_in(row: Row, met: Counter[bytes]) -> str:
+    """A session for a visitor without one. It follows from the row, so a row that is sent again is known again."""
+    content = msgspec.json.encode(row, order="sorted")
+    met[content] += 1
+    return hashlib.sha256(
+        row["request_id"].encode() if "request_id" in row else b"%d%s" % (met[content], content)
+    ).hexdigest()[:24]

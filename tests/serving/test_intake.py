@@ -1,0 +1,152 @@
+"""What becomes of the rows that a service is sent."""
+
+import os
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+import newsjax
+from benchmarks.service import journal_rows
+from newsjax.common.errors import UserError
+from tests import jobs
+from tests.serving.calling import calling
+
+T = 1_742_170_000_000  # just after the log
+
+
+@pytest.fixture
+def caller(past, tmp_path):
+    with calling(past.run("baselines/trending"), tmp_path) as caller:
+        yield caller
+
+
+def read(article, seconds=0, user="u", **more):
+    return {"user_id": user, "article_id": article, "timestamp": T + 1000 * seconds, **more}
+
+
+def lists(past, journal):
+    """The journal's impressions, as a retrain reads them: each one's articles, and those that were clicked."""
+    log = newsjax.open_run(past.run("baselines/trending"), journal=journal).features.log
+    shown, ids = log.impressions, log.items["article_id"].to_numpy()
+    places = [slice(*shown.offsets[row : row + 2]) for row in np.flatnonzero(shown.time >= T)]
+    return [(list(ids[shown.item[one]]), list(ids[shown.item[one][shown.clicked[one]]])) for one in places]
+
+
+def test_what_is_sent_again_is_written_once_even_after_a_restart(past, tmp_path):
+    a, b = past.known[:2]
+    rows = [read(a), read(a), read(a, user=None), read(a, user="guest"), read(None, text="storm", channel="search")]
+    rows += [read(a, 5, impression_id="i", clicked=0), read(b, 5, impression_id="i", clicked=1)]
+    rows += [read(a, 9, user=None, clicked=0), read(b, 9, user=None, clicked=0)]
+    for expected in (9, 0):
+        with calling(past.run("baselines/trending"), tmp_path) as caller:
+            assert [caller.ask("/events", rows)["written"] for _ in range(2)] == [expected, 0]
+            assert caller.ask("/events", [read(a, read_seconds=30)])["written"] == bool(expected)
+    assert sorted(lists(past, tmp_path)) == [([a, b], []), ([a, b], [b])]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (1, 1, 0, 0, 1)])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_answer_becomes_an_impression_only_once_it_is_said_to_be_shown(past, tmp_path, order, restarts):
+    a, b, c = past.known[:3]
+    parts = [[read(one, request_id="r", clicked=0) for one in (a, b)], [read(b, 20, request_id="r")]]
+    for steps in ([step] for step in order) if restarts else [order]:
+        with calling(past.run("baselines/trending"), tmp_path) as caller:
+            caller.ask("/events", [read(c, 30, request_id="never shown"), read(c, 40, request_id="no", clicked=1)])
+            for step in steps:
+                caller.ask("/events", parts[step])
+    assert lists(past, tmp_path) == [([a, b], [b])]
+
+
+def test_more_rows_under_one_name_are_a_list_of_their_own(past, tmp_path, caller):
+    a, b, c = past.known[:3]
+    caller.ask("/events", [read(one, request_id="r", clicked=0) for one in (a, b)])
+    caller.ask("/events", [read(one, 10, request_id="r", clicked=0) for one in (b, c)])
+    caller.ask("/events", [read(c, 20, request_id="r"), read(a, 4000, request_id="r", clicked=0)])
+    assert lists(past, tmp_path) == [([a, b], []), ([c], [c]), ([a], [])]
+
+
+def test_rows_are_tidied_as_a_file_s_are(past, tmp_path, caller):
+    url = pl.read_csv(past.log / "articles.csv").filter(article_id=past.known[0])["url"][0]
+    rows = [
+        {
+            "User ID": " 12.0 ",
+            "Article ID": f"{url}/?utm_source=x",
+            "Timestamp": "2025-03-17 01:06:40+01:00",
+            "Channel": "News",
+        },
+        {"User ID": 13, "Article ID": "https://courier.example/", "Timestamp": T // 1000},
+        {"User ID": 14, "Article ID": past.known[0], "Timestamp": T, "Channel": "Organic Search", "browser": "any"},
+    ]
+    assert caller.ask("/events", rows) == {"received": 3, "written": 2, "left_out": 1}
+    assert journal_rows(tmp_path) == [read(past.known[0], user="12"), read(past.known[0], user="14", browser="any")]
+
+
+def test_the_quick_way_for_plain_rows_gives_what_the_tables_reader_does(caller):
+    intake, rng = caller.service.live.intake, random.Random(0)
+    ids = ["u1", 7, "007", "12.0", " a", "NULL", "guest", -1, "-", "", None, "é", True, "a:b", "none", "0"]
+    times = [T, T // 1000, str(T), "2025-03-17T00:06:40.123456+01:00", "2025-03-17T00:06:40Z", 2025031700, "2025-03-17"]
+    quick = 0
+    for _ in range(150):
+        record = {name: rng.choice(ids[:3] * 9 + ids) for name in ("user_id", "article_id", "session_id", "request_id")}
+        record["timestamp"] = rng.choice(times)
+        if rows := intake._as_sent([record]):
+            quick += 1
+            assert rows == intake._read_events([record])
+    assert 20 < quick < 130
+
+
+@pytest.mark.parametrize("cut", [1, 9])
+def test_half_a_row_that_a_kill_left_is_passed_over_and_then_removed(past, tmp_path, cut):
+    rows = [read(one) for one in past.known[:3]]
+    with calling(past.run("baselines/trending"), tmp_path) as caller:
+        caller.ask("/events", rows[:2])
+    (file,) = tmp_path.glob("events_*")
+    file.write_bytes(file.read_bytes()[:-cut])
+    log = newsjax.open_run(past.run("baselines/trending"), journal=tmp_path).features.log
+    assert (log.clicks.time == T).sum() == (2 if cut == 1 else 1)
+    with calling(past.run("baselines/trending"), tmp_path) as caller:
+        caller.ask("/events", rows)
+    assert journal_rows(tmp_path) == rows
+
+
+def test_rows_that_cannot_be_written_are_not_acknowledged_and_do_not_count(past, tmp_path, caller, monkeypatch):
+    first, second = past.known[:2]
+    caller.ask("/events", [read(first)])
+    before = caller.scores("u", [second], T + 5000)
+
+    def fail(_):
+        raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fail)
+        response = caller.post("/events", json=[read(second)])
+    assert response.status_code == 503 and "No space" in response.text
+    assert journal_rows(tmp_path) == [read(first)] and caller.scores("u", [second], T + 5000) == before
+    assert caller.ask("/events", [read(second)])["written"] == 1
+
+
+def test_a_few_lists_do_not_take_the_place_of_a_whole_log_of_clicks(past, tmp_path):
+    (tmp_path / "log").mkdir()
+    pl.read_csv(past.log / "articles.csv").write_csv(tmp_path / "log/articles.csv")
+    clicks = pl.read_csv(past.log / "events.csv").filter(clicked=1).select("user_id", "timestamp", "article_id")
+    clicks.write_csv(tmp_path / "log/events.csv")
+    jobs.train(tmp_path / "log", tmp_path / "first")
+    with calling(tmp_path / "first", tmp_path / "journal") as caller:
+        caller.ask("/articles", past.articles)
+        caller.ask("/events", [row for row in past.events if row["channel"] == "news"][:600])
+    results = jobs.train(
+        tmp_path / "log", tmp_path / "second", init_from=tmp_path / "first", data__journal=str(tmp_path / "journal")
+    )
+    assert results["protocol"]["training_negatives"] == "hard"
+
+
+def test_the_journal_needs_a_folder_of_its_own(past, tmp_path, caller):
+    workdir = past.run("baselines/trending")
+    for folder, cause in ((tmp_path, "Another service"), (past.log, "would change the log")):
+        with pytest.raises(UserError, match=cause), calling(workdir, folder):
+            pass
+    with pytest.raises(UserError, match="would change"):
+        newsjax.open_run(workdir, journal=tmp_path).recommend_all(tmp_path / "events_2025-01-01.csv")
+    assert not (past.log / "answers").exists()

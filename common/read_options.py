@@ -29,6 +29,7 @@ class ReadOptions:
     declared: Mapping[str, Kind] = field(default_factory=dict)
     extras: str = ""  # a folder of further columns
     journal: str = ""  # a service's folder, whose rows come after the log's
+    journal_until: str = ""  # see `journal.extent`; empty for all of it
     elsewhere: tuple[str, ...] = ()  # the declared columns that it gives, and that the log need not have
     encoding: str = "utf-8"
     time_format: str = ""
@@ -64,6 +65,7 @@ def read_options(data: ConfigDict) -> ReadOptions:
         declared=dict(sorted(declared.items())),
         extras=data.extras,
         journal=data.journal,
+        journal_until=data.journal_until,
         encoding=data.encoding,
         time_format=data.time_format,
         timezone=data.timezone,

@@ -87,7 +87,7 @@ def open_run(
         workdir: the folder that training wrote.
         step: `best`, `latest` or a checkpoint's number.
         data: another log, such as a newer export. The vocabularies stay the trained ones.
-        journal: a service's, to be read after the log. By default the one that it was trained with; "" is none.
+        journal: a service's, to be read after the log. By default as much of one as training read; "" is none.
     """
     from newsjax.common.runs.run import Run
 

@@ -92,9 +92,7 @@ def recommend() -> None:
         raise UserError("--related is the same for every reader: drop --retriever and --context.")
     context = command_line.pairs("--context", FLAGS.context)
     ranker = newsjax.open_run(FLAGS.workdir, FLAGS.step, FLAGS.data, FLAGS.journal)
-    retriever = (
-        newsjax.open_run(FLAGS.retriever, data=ranker.data, journal=ranker.options.journal) if FLAGS.retriever else None
-    )
+    retriever = newsjax.open_run(FLAGS.retriever, data=ranker.data, journal=FLAGS.journal) if FLAGS.retriever else None
     if FLAGS.output and not FLAGS.all_users:  # `recommend_all` guards its own
         from newsjax.common.runs.overwriting import guard_output, places_of
 

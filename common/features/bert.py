@@ -123,18 +123,20 @@ class BertEncoder:
         return {ours: stacked(theirs) for ours, theirs in _PARTS.items() if stop > start}
 
     def __call__(self, ids_BL: np.ndarray, depth: int | None = None) -> np.ndarray:
-        """[texts, tokens, width]: the states after so many layers, by default after all."""
+        """[texts, tokens, width]: the states after so many layers, by default after all. An id of -1 is padding."""
         count, length = ids_BL.shape
-        words, place = np.unique(ids_BL, return_inverse=True)
+        words, place = np.unique(ids_BL.clip(0), return_inverse=True)
         rows = np.concatenate([self._words[word : word + 1] for word in words.tolist()])
         padded = -(-length // _STEP) * _STEP
         height = 1 << (_TOKENS // padded).bit_length() - 1  # which divides a whole batch
         embedded = np.zeros((-(-count // height) * height, padded, rows.shape[1]), np.float32)
         embedded[:count, :length] = rows[place] + self._places[:length]
-        mask = np.broadcast_to(np.arange(padded) < length, (height, padded))
+        mask = np.zeros(embedded.shape[:2], bool)
+        mask[:count, :length] = ids_BL >= 0
         layers = self._lowest(self.depth if depth is None else depth)
-        blocks = embedded.reshape(-1, height, *embedded.shape[1:])
-        return np.concatenate([self._states(self._norm, layers, block, mask) for block in blocks])[:count, :length]
+        blocks = (slice(first, first + height) for first in range(0, count, height))
+        states = [self._states(self._norm, layers, embedded[block], mask[block]) for block in blocks]
+        return np.concatenate(states)[:count, :length]
 
     def _distances(self) -> np.ndarray | None:
         """T5's buckets: sixteen each way, of which eight are exact and the rest widen out to 128 places."""

@@ -44,14 +44,14 @@ def locate(model: str, *names: str) -> Path:
     hub, failures = text_library("huggingface_hub"), []
     repository, _, revision = model.partition("@")
     revision = revision or PINNED.get(repository, "main")
-    for offline in (True, False):
-        for name in names:
+    for name in names:  # each in turn, or what happens to be cached would decide which weights a run gets
+        for offline in (True, False):
             try:
                 return Path(hub.hf_hub_download(repository, name, revision=revision, local_files_only=offline))
             except Exception as error:  # the hub passes on its HTTP library's errors
                 failures.append(error)
     absent = all(isinstance(error, FileNotFoundError | hub.errors.EntryNotFoundError) for error in failures)
-    cause = type(failures[len(names)]).__name__
+    cause = type(failures[1]).__name__
     raise (Absent if absent else UserError)(
         f"data.text_model is `{model}`, which is no folder, and Hugging Face gave no {' or '.join(names)} "
         f"for it ({cause}). Check the name and the network, name a folder with the model, or {_OFF}"

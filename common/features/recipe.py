@@ -1,6 +1,7 @@
 """How a sentence encoder wants to be used: what goes before each text, and how its tokens' states are pooled."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from newsjax.common.errors import UserError
@@ -35,7 +36,7 @@ def prefix_of(model: str) -> str:
     for name in (config.get("default_prompt_name"), "document", "passage"):
         if prompts.get(name):
             return prompts[name]
-    return "query: " if "e5" in unpinned(model).rpartition("/")[2].split("-") else ""  # only its model card says so
+    return "query: " if "e5" in Path(unpinned(model)).name.split("-") else ""  # only its model card says so
 
 
 def pooled(states_BLD: Any, mask_BL: Any, pooling: str) -> Any:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from newsjax.common.features.bert import BertEncoder
 
 TOKENS = 32  # of a title
+_STEP = 8
 
 
 class TokenStates:
@@ -41,7 +42,16 @@ class TokenStates:
     def take(self, items: np.ndarray, axis: int = 0) -> np.ndarray:
         with self._lock:
             if len(missing := np.unique(items[self._missing[items]])):
-                for rows, ids in self._model.by_length(self._titles.gather(missing).to_list(), TOKENS):
-                    self._states[missing[rows], : ids.shape[1]] = self.encoder(ids, self.frozen)
-                self._missing[missing] = False
+                self._encode(missing)
         return self._states.take(items, axis)
+
+    def _encode(self, items: np.ndarray) -> None:
+        """In a few widths. A step meets titles of twenty lengths, and a call costs as much for one title as for 32."""
+        ids = np.full((len(items), TOKENS), -1)
+        for rows, own in self._model.by_length(self._titles.gather(items).to_list(), TOKENS):
+            ids[rows, : own.shape[1]] = own
+        widths = -(-(ids >= 0).sum(1) // _STEP) * _STEP
+        for width in np.unique(widths):
+            some = ids[widths == width, :width]
+            self._states[items[widths == width], :width] = self.encoder(some, self.frozen) * (some >= 0)[..., None]
+        self._missing[items] = False

@@ -12,6 +12,10 @@ from newsjax.common.formats import anonymous, urls
 from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular.times import format_time
 
+# These notes begin so. The service reads later events as the log was read.
+ZERO_IS_ANONYMOUS = "Reader 0 has far more events than any other, so those are read as anonymous."
+CHANNELS_ARE_SOURCES = "The column `channel` holds sources of traffic"
+
 _DAY = 86_400_000
 _STRAY_DAYS = 30
 _GAP_DAYS = 7
@@ -52,7 +56,7 @@ def cleaned(events: pl.DataFrame, articles: pl.DataFrame, options: ReadOptions, 
     events = _with_channels(events, options, findings)
     events = _on_listed_pages(events, articles, findings)
     if anonymous.zero_is_everyone(events["user_id"]):
-        findings.notes.append("Reader 0 has far more events than any other, so those are read as anonymous.")
+        findings.notes.append(ZERO_IS_ANONYMOUS)
         events = events.with_columns(pl.when(pl.col("user_id").cast(pl.String) != "0").then("user_id"))
     return anonymous.with_stand_ins(events)
 
@@ -103,7 +107,7 @@ def _with_channels(events: pl.DataFrame, options: ReadOptions, findings: Finding
     counts = dict(on_articles.value_counts().iter_rows())
     if "channel" not in options.columns and _is_marketing(counts, target):
         findings.notes.append(
-            f"The column `channel` holds sources of traffic ({', '.join(sorted(counts)[:4])}), not kinds of event, "
+            f"{CHANNELS_ARE_SOURCES} ({', '.join(sorted(counts)[:4])}), not kinds of event, "
             f"so every event on an article is read as a click in `{target}`."
         )
         return events.with_columns(pl.when(pl.col("article_id").is_null()).then(channel).fill_null(target))
@@ -112,10 +116,6 @@ def _with_channels(events: pl.DataFrame, options: ReadOptions, findings: Finding
     if respelt := {name: chosen[name.lower()] for name in names if name != chosen[name.lower()]}:
         channel = channel.cast(pl.String).replace(respelt).cast(pl.Categorical)
     return events.with_columns(channel.fill_null(target))
-
-
-def is_traffic_source(name: str) -> bool:
-    return bool(_SOURCES.fullmatch(name) or _PERHAPS_SOURCES.fullmatch(name))
 
 
 def _is_marketing(counts: dict[str, int], target: str) -> bool:

@@ -2,31 +2,51 @@
 
 import functools
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import polars as pl
 
 from newsjax.common.formats import journal, own_files, registry
 from newsjax.common.read_options import ReadOptions
+from newsjax.common.tabular.headers import plain_name
 from newsjax.common.tabular.rows import Rows
-from newsjax.common.tabular.table_files import read_records, read_table
+from newsjax.common.tabular.table_files import read_table
 
-_NO_ROWS = pl.DataFrame(schema={"article_id": pl.String, "value": pl.List(pl.String)})
+_SCHEMA = pl.Schema({"article_id": pl.String(), "value": pl.List(pl.String)})
 
 
 class FurtherColumns:
-    """The log's files are read once for a column, and the journal's each time."""
+    """The log's files are read when a column is first named. The journal's rows are kept, since its files may go."""
 
     def __init__(self, path: str, options: ReadOptions) -> None:
-        self._journal = options.journal
         self._of_log = functools.lru_cache(64)(functools.partial(_of_log, path, options))
+        self._later: dict[str, dict[str, list[str]]] = {}  # by article and plain name
+        self._names = set[str]()
+        for _, lines in journal.contents(options, "articles") if options.journal else ():
+            self.extend(lines)
+
+    def extend(self, lines: bytes) -> None:
+        """With more of the journal's articles."""
+        for record in msgspec.json.Decoder().decode_lines(lines):
+            cells = self._later[record["article_id"]] = {}
+            for name in record.keys() - {"title", "abstract"}:
+                cells.setdefault(plain_name(name), []).extend(_texts(record[name]))
+            self._names.update(cells)
 
     def __call__(self, column: str) -> pl.DataFrame | None:
-        """article_id and value, a list of texts; an id's last row wins. None if no file has the column."""
-        files = journal.files(Path(self._journal).expanduser(), "articles") if self._journal else []
-        records = [record for file in files for record in journal.records(file.read_bytes())]
-        later = [_values(read_records(records, ("article_id",), (column,), ReadOptions()), column)] if records else []
-        parts = [*self._of_log(column), *later]
-        return pl.concat([_NO_ROWS, *parts], how="diagonal") if any("value" in part for part in parts) else None
+        """article_id and value, a list of texts; an id's last row wins. None if no table has the column."""
+        parts, name = self._of_log(column), plain_name(column)
+        if name not in self._names and not any("value" in part for part in parts):
+            return None
+        later = [list(self._later), [cells.get(name) for cells in self._later.values()]]
+        return pl.concat([*parts, pl.DataFrame(later, _SCHEMA, orient="col")], how="diagonal")
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return list(map(str, value))
+    return str(value).split("|")
 
 
 def _of_log(path: str, options: ReadOptions, column: str) -> list[pl.DataFrame]:

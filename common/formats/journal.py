@@ -4,9 +4,10 @@ Its rows were checked and tidied when they came, so they are read as they stand,
 """
 
 import io
-from collections.abc import Mapping
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import polars as pl
@@ -37,6 +38,7 @@ _COLUMNS: Mapping[str, Mapping[str, pl.DataType]] = {
     },
 }
 _NO_ARTICLES = pl.DataFrame(schema={"article_id": _TEXT})
+_IS_READ = pl.col("clicked").fill_null(True)
 _SCOPES = {"articles": "article.", "events": "context."}
 
 
@@ -64,39 +66,58 @@ def whole_lines(content: bytes) -> bytes:
     return content + b"\n"
 
 
-def records(content: bytes) -> list[dict[str, Any]]:
-    return msgspec.json.Decoder(dict[str, Any]).decode_lines(whole_lines(content))
-
-
 def declared(table: str, fields: Mapping[str, Kind]) -> dict[str, str]:
     """The field of each of the table's declared columns."""
     return {name.removeprefix(_SCOPES[table]): name for name in fields if name.startswith(_SCOPES[table])}
 
 
+def extent(folder: Path) -> str:
+    """How far it has been written: each table's last file, with its length."""
+    last = (files(folder, table)[-1:] for table in TABLES)
+    return ",".join(f"{file.name}:{file.stat().st_size}" for some in last for file in some) or "nothing"
+
+
+def contents(options: ReadOptions, table: str) -> Iterator[tuple[Path, bytes]]:
+    """Each file's whole lines, up to the options' `extent`."""
+    ends = re.findall(rf"({table}_[\d-]+\.jsonl):(\d+)", options.journal_until)
+    last, length = ends[0] if ends else ("", 0)
+    for file in files(Path(options.journal).expanduser(), table):
+        if not options.journal_until or file.name <= last:
+            with reading(file):
+                content = file.read_bytes()
+            yield file, whole_lines(content[: int(length)] if file.name == last else content)
+
+
 def read(options: ReadOptions, fields: Mapping[str, Kind]) -> Tables:
-    folder, frames = Path(options.journal).expanduser(), {}
+    """It refuses nothing that the service acknowledged, whatever columns have been declared since."""
+    frames = {}
     for table in TABLES:
         parts = [frame_of(b"", table, fields)]
-        for file in files(folder, table):
+        for file, lines in contents(options, table):
             with reading(file):
-                parts.append(frame_of(whole_lines(file.read_bytes()), table, fields, file))
+                parts.append(frame_of(lines, table, fields, file))
         frames[table] = pl.concat(parts)
-    events = anonymous.with_stand_ins(frames["events"])
+    events, in_list = anonymous.with_stand_ins(frames["events"]), pl.col("impression_id").is_not_null()
+    reads, lists = events.filter(_IS_READ).with_columns(in_impression=in_list), events.filter(in_list)
     # A later copy of a read adds its list or its reading time. The service went on with the first one's context.
-    context = list(declared("events", fields).values())
-    first = pl.col(context).first().over("user_id", "timestamp", "article_id", "channel")
-    reads, shown, _ = _grouped(events, folder, options.target_channel)
-    return Tables("tables", frames["articles"], reads.with_columns(first) if context else reads, shown)
+    for name in declared("events", fields).values():
+        reads = reads.with_columns(pl.col(name).first().over("user_id", "timestamp", "article_id", "channel"))
+        lists = lists.with_columns(pl.col(name).first().over("user_id", "impression_id"))
+    return Tables("tables", frames["articles"], reads.drop("impression_id", "clicked", "position"), _lists(lists))
 
 
-def addition(lines: Mapping[str, bytes], fields: Mapping[str, Kind], target: str) -> Tables:
+def addition(lines: Mapping[str, bytes], fields: Mapping[str, Kind]) -> Tables:
     """Of some of each table's lines. Their lists have no clicks, since those may come in any later part."""
     articles = frame_of(lines["articles"], "articles", fields) if "articles" in lines else _NO_ARTICLES
     events = anonymous.with_stand_ins(frame_of(lines.get("events", b""), "events", fields))
     if events["clicked"].all():
         return Tables("tables", articles, events)
-    is_read = pl.col("clicked").fill_null(True)
-    return Tables("tables", articles, events.filter(is_read), _grouped(events.filter(~is_read), SENT, target)[1])
+    return Tables("tables", articles, events.filter(_IS_READ), _lists(events.filter(~_IS_READ)))
+
+
+def list_id(name: str, time: int, articles: Iterable[str]) -> str:
+    """A site may give one name to many lists, and a table would take those for one."""
+    return f"{name}#{zlib.crc32(repr([time, *sorted(articles)]).encode()):08x}"
 
 
 def frame_of(lines: bytes, table: str, fields: Mapping[str, Kind], file: Path = SENT) -> pl.DataFrame:
@@ -111,5 +132,7 @@ def frame_of(lines: bytes, table: str, fields: Mapping[str, Kind], file: Path = 
     return frame
 
 
-def _grouped(events: pl.DataFrame, source: Path, target: str) -> tuple[pl.DataFrame, pl.DataFrame | None, dict]:
-    return group_impressions(events.with_columns(pl.col("channel").fill_null(target)), source, target)
+def _lists(rows: pl.DataFrame) -> pl.DataFrame | None:
+    """Under the site's own names, so that a list which its export has too counts once."""
+    shown = group_impressions(rows.drop("channel"), SENT, "")[1]
+    return None if shown is None else shown.with_columns(pl.col("impression_id").str.replace("#[0-9a-f]{8}$", ""))

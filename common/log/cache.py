@@ -51,10 +51,16 @@ def open_log(path: str, options: ReadOptions, requests: Path | None = None) -> L
     files, requests = _sources(data, options, requests)
     unread = _unread(data, options)  # the log's notes name them
 
-    def key() -> str:
-        return _hash([_code(), [str(file.absolute()) for file in files], str(requests), unread, _stamp(files)])
+    until = options.journal_until  # each night has another, and must take the place of the last in the cache
 
-    folder = cache_dir() / "logs" / _hash([str(data and data.resolve()), vars(options), bool(requests)])
+    def key() -> str:
+        return _hash([_code(), [str(file.absolute()) for file in files], str(requests), unread, until, _stamp(files)])
+
+    folder = (
+        cache_dir()
+        / "logs"
+        / _hash([str(data and data.resolve()), vars(replace(options, journal_until="")), bool(requests)])
+    )
     wanted = key()
     if log := _find(folder, wanted):
         return log

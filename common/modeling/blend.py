@@ -18,7 +18,11 @@ class BlendFeatures(Features):
     def __init__(self, members: Sequence[Features]) -> None:
         lead = max(members, key=lambda one: one.signals is not None)  # signals are too costly for a whole pool
         super().__init__(lead.clock, lead.schema, lead.needs, lead.encoding, lead.settings)
-        self._members, self.pools = members, lead.pools
+        self._members, self.pools = members, members[0].pools
+
+    @property
+    def freshness_state(self) -> str:
+        return "on" if any(member.encoding.freshness for member in self._members) else "off"
 
     def columns(self, scope: str) -> dict[str, Field]:
         return {name: one for member in self._members for name, one in member.columns(scope).items()}

@@ -1,7 +1,7 @@
 """The live articles that an editor's rules allow."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,9 @@ _FLAGS = {**dict.fromkeys(("true", "t", "yes", "y"), "1"), **dict.fromkeys(("fal
 
 
 class Eligible:
-    def __init__(self, features: Features, further: Further) -> None:
+    def __init__(self, features: Features, further: Further, renamed: Mapping[str, str]) -> None:
+        """`renamed` is data.columns. A rule may use the site's name for a column, or ours."""
+        self._ours = {plain_name(one): ours for ours, theirs in renamed.items() for one in theirs.split(",")}
         self._features, self._further = features, further
         self._clock, self._ledger = features.clock, features.clock.ledger
 
@@ -69,9 +71,9 @@ class Eligible:
 
     def _column(self, column: str) -> pl.DataFrame:
         """row and value."""
-        items = self._ledger.items
+        items, wanted = self._ledger.items, plain_name(self._ours.get(plain_name(column), column))
         for name in items.columns:
-            if plain_name(name.removeprefix("article.")) == plain_name(column) and items[name].count():
+            if plain_name(name.removeprefix("article.")) == wanted and items[name].count():
                 return items.select(value=name).with_row_index("row")
         if (table := self._further(column)) is None:
             raise UserError(f"A rule names the column `{column}`, which the articles table lacks.")

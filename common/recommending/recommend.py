@@ -1,6 +1,6 @@
 """Ranks the live, unread articles for each reader, under an editor's rules, and says why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -33,10 +33,12 @@ class Picks(NamedTuple):
 
 
 class Recommender:
-    def __init__(self, scorer: FinalScorer, further: Further = lambda column: None) -> None:
+    def __init__(
+        self, scorer: FinalScorer, further: Further = lambda column: None, renamed: Mapping[str, str] | None = None
+    ) -> None:
         self._scorer, self._features = scorer, scorer.features
         self._prior: KeptPrior | None = None
-        self._eligible = Eligible(scorer.features, further)
+        self._eligible = Eligible(scorer.features, further, renamed or {})
 
     def follow(self) -> None:
         """For a service, which asks often, and whose ledger grows."""

@@ -40,8 +40,8 @@ class Rules:
                 f"There is no rule `{min(strangers)}`. The rules are {', '.join(GivenRules.__annotations__)}."
             )
         cap, diversity = given.get("per_category"), given.get("diversity") or 0.0
-        if cap is not None and (not isinstance(cap, int) or cap < 1):
-            raise UserError(f"per_category is {cap!r}, but must be a whole number of at least 1.")
+        if cap is not None and (not isinstance(cap, int) or not 1 <= cap <= 10**6):
+            raise UserError(f"per_category is {cap!r}, but must be a whole number from 1 to a million.")
         if not isinstance(diversity, int | float) or not 0 <= diversity <= 1:
             raise UserError(f"diversity is {diversity!r}, but must be from 0 to 1.")
         only, without = _conditions("only", given.get("only")), _conditions("without", given.get("without"))

@@ -20,7 +20,7 @@ from newsjax.common.settings import default_config, flatten, left_alone, with_se
 from newsjax.common.stages import FeatureSettings
 from newsjax.common.tabular.times import format_time
 
-_READING = ("path", "feedback", *reading_defaults())
+_READING = {"path", "feedback", *reading_defaults()} - {"journal_until"}
 _FEATURES = tuple(field.name for field in fields(FeatureSettings))
 _OF_SIGNALS = ("signals", "scale_signals")
 _FUSION = "newsjax.fusion.model.Fusion"

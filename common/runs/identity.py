@@ -23,7 +23,7 @@ from newsjax.common.user_code import code_hash
 
 # These change how long a run goes and what it keeps, but no number that it computes.
 SCHEDULE = ("train.steps", "train.log_every", "train.checkpoint_every", "train.keep_checkpoints", "train.profile_steps")
-PLACES = ("file", "given", "data.path", "data.extras", "data.journal")
+PLACES = ("file", "given", "data.path", "data.extras", "data.journal", "data.journal_until")
 VECTOR_FILES = ("data.word_vectors", "data.entity_vectors", "data.text_vectors")
 FINGERPRINT = "the data's fingerprint"
 CODE = "the hash of the model's code"

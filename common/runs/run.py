@@ -55,9 +55,9 @@ class Run(Scoring):
             self.workdir, self.record = refit, refit.read_record()
         self.config = self.record.config
         if journal is not None:
-            self.config = with_settings(
-                self.config, {"data.journal": journal and os.path.abspath(os.path.expanduser(journal))}
-            )
+            folder = journal and os.path.abspath(os.path.expanduser(journal))
+            self.config = with_settings(self.config, {"data.journal": folder, "data.journal_until": ""})
+        self.journal = journal  # as it was given
         self.options = read_options(self.config.data)
         self._swapped = bool(data)
         self.data = os.fspath(data) if data else self.config.data.path
@@ -80,7 +80,11 @@ class Run(Scoring):
 
     @cached_property
     def recommender(self) -> Recommender:
-        return Recommender(self.scorer, FurtherColumns(self.data, self.options))
+        return Recommender(self.scorer, self.further_columns, self.options.columns)
+
+    @cached_property
+    def further_columns(self) -> FurtherColumns:
+        return FurtherColumns(self.data, self.options)
 
     def scorer_with(self, behaviours: Path) -> FinalScorer:
         return self.scorer_on(self._features(behaviours))
@@ -178,7 +182,7 @@ class Run(Scoring):
         """They are dated at the log's end. To move the request to them would let every count fade."""
         clock, published = self.features.clock, pl.col("published_at")
         dated = pl.when(published < clock.present).then(published.clip(None, clock.span[1] - 1)).otherwise(published)
-        twin = Run(self.workdir.path, self.step, self.data, self.options.journal)
+        twin = Run(self.workdir.path, self.step, self.data, self.journal)
         twin.features = self.record.features(
             replace(clock.log, items=clock.log.items.with_columns(dated)), self.model.needs()
         )
@@ -226,7 +230,7 @@ class Run(Scoring):
         if self.data and not self._swapped and not os.path.exists(self.data):
             raise UserError(f"The run was trained on {self.data}, which is gone. Say where the log is now with --data.")
         log = self._open_log(requests)
-        if not (self._swapped or requests or self.options.journal) and log.fingerprint != self.record.fingerprint:
+        if not (self._swapped or requests or self.journal is not None) and log.fingerprint != self.record.fingerprint:
             LOG.warning("The log in %s has changed since training. Using it as it is now.", self.data or "the demo")
         return self.record.features(log, self.model.needs())
 

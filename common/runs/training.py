@@ -24,6 +24,7 @@ from newsjax.common.features.statistics import log_attention
 from newsjax.common.features.taste import fit_taste
 from newsjax.common.features.text_vectors import TextVectors
 from newsjax.common.features.trained_columns import filled_columns, require_columns
+from newsjax.common.formats import journal
 from newsjax.common.log.cache import open_log
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import Log
@@ -89,6 +90,7 @@ def train_and_test(
     config = _with_absolute_paths(config)
     if source and not _began_earlier(workdir):
         config = with_inherited_settings(config, source)
+    config = _with_fixed_journal(config, workdir)
     log = open_log(config.data.path, read_options(config.data))
     if not chosen:
         log_attention(log)
@@ -216,6 +218,16 @@ def _with_absolute_paths(config: ConfigDict) -> ConfigDict:
     paths = {key: Path(flat[key]).expanduser().absolute() for key in (*_PATHS, "data.text_model") if flat[key]}
     local = {key: str(path) for key, path in paths.items() if key in _PATHS or path.is_dir()}  # else a hub's name
     return settings.with_settings(config, local)
+
+
+def _with_fixed_journal(config: ConfigDict, workdir: Location | None) -> ConfigDict:
+    """A service goes on writing. A resumed run, its refit and all its hosts must read as far as its start did."""
+    if not config.data.journal or config.data.journal_until:
+        return config
+    kept = Workdir(workdir).read_record().config.data.journal_until if workdir and Workdir(workdir).run.exists() else ""
+    own = (kept or journal.extent(Path(config.data.journal))).ljust(200)
+    first = devices.from_every_host(np.frombuffer(own.encode(), np.uint8))[0]
+    return settings.with_settings(config, {"data.journal_until": first.tobytes().decode().strip()})
 
 
 def _began_earlier(workdir: Location | None) -> bool:

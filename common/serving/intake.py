@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -11,13 +12,13 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.formats import anonymous, journal, own, urls
-from newsjax.common.formats.cleaning import is_traffic_source
+from newsjax.common.formats.cleaning import CHANNELS_ARE_SOURCES, ZERO_IS_ANONYMOUS
 from newsjax.common.formats.labels import UNLABELLED
 from newsjax.common.log.addresses import find_articles
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.log import NOBODY, PADDING, PAGES, SHOWN
 from newsjax.common.log.splits import DAY, MINUTE, NEVER
-from newsjax.common.read_options import COLUMNS, ReadOptions
+from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular.headers import plain_name
 from newsjax.common.tabular.rows import SENT, Rows, is_tidy
 from newsjax.common.tabular.table_files import read_records
@@ -29,7 +30,7 @@ Row = dict[str, Any]  # without the columns that are empty
 MOST_AHEAD = 5 * MINUTE  # of the service's clock
 _MOST_BEFORE = 365 * DAY  # the log's first event
 _MOST_COLUMNS = 200
-_OURS = {plain_name(name) for name in COLUMNS}
+_MOST_CHANNELS, _LONGEST_CHANNEL = 50, 100
 
 
 def reader_of(row: Row) -> str:
@@ -44,7 +45,12 @@ class Intake:
         self._clock, self._ledger, self._options = clock, clock.ledger, options
         self._earliest, fields = clock.span[0] - _MOST_BEFORE, clock.log.fields
         context = [column for column, name in journal.declared("events", fields).items() if fields[name] == "univalent"]
+        self._zero_is_anonymous = ZERO_IS_ANONYMOUS in clock.log.notes
+        self._has_sources = any(note.startswith(CHANNELS_ARE_SOURCES) for note in clock.log.notes)
         self._plain = set() if options.columns else {"user_id", "article_id", "session_id", "request_id", *context}
+
+    def is_anonymous(self, user: str) -> bool:
+        return anonymous.means_nobody(user) or (user == "0" and self._zero_is_anonymous)
 
     def articles(self, records: Sequence[Row], now: int) -> list[Row]:
         """One without a time of publication keeps the one that it has, or if it is new gets `now`."""
@@ -56,7 +62,7 @@ class Intake:
         for row, item in zip(tidy, known.tolist(), strict=True):
             if "published_at" not in row and (published := int(self._clock.published[item])) < NEVER:
                 row["published_at"] = published
-            elif "published_at" not in row and item == PADDING:
+            elif "published_at" not in row and not self._ledger.listed[item]:
                 row["published_at"] = now
         return tidy
 
@@ -70,19 +76,26 @@ class Intake:
             if fault := self._fault(row, now):
                 raise UserError(f"{SENT}, row {number}: {fault}.")
         rows = self._on_articles(rows)
+        listed = {row["timestamp"] for row in rows if row.get("clicked") is False}
         for row in rows:
             self._settle_channel(row)
-            if "clicked" in row:  # without an id, what a reader was shown at one time is one list
-                row.setdefault("request_id", f"@{row['timestamp']}")
-            if "user_id" not in row and anonymous.is_no_session(row.get("session_id")):
+            if "user_id" in row and self.is_anonymous(row["user_id"]):
+                del row["user_id"]
+            is_stranger = "user_id" not in row and anonymous.is_no_session(row.get("session_id"))
+            if "clicked" in row and (row["timestamp"] in listed or not is_stranger):
+                row.setdefault("request_id", f"@{row['timestamp']}")  # what a reader is shown at one time is one list
+            if is_stranger:
                 row["session_id"] = _stand_in(row, met)
             if row.get("clicked"):
                 del row["clicked"]
+        channels = {row["channel"] for row in rows if "channel" in row} - set(self._ledger.channels)
+        if channels and len(channels) + len(self._ledger.channels) > _MOST_CHANNELS:
+            raise UserError(f"These rows would take the log past its limit of {_MOST_CHANNELS} channels.")
         return [row for row in rows if "clicked" not in row or "channel" not in row]
 
     def are_known(self, reads: Sequence[Row]) -> np.ndarray:
         """Whether the ledger, or an earlier one of these, has each."""
-        ledger, channels = self._ledger, np.array([row.get("channel", self._ledger.log.target) for row in reads])
+        ledger, channels = self._ledger, [row.get("channel", self._ledger.log.target) for row in reads]
         entries = {
             "key": ledger.readers.rows([reader_of(row) for row in reads], NOBODY),
             "time": np.array([row["timestamp"] for row in reads], np.int64),
@@ -90,8 +103,8 @@ class Intake:
             "seconds": np.array([row.get("read_seconds", 0) for row in reads], np.float32),
         }
         known = np.zeros(len(reads), bool)
-        for channel in set(channels.tolist()):
-            known |= ledger.holds(channel, entries) & (channels == channel)
+        for channel in set(channels):
+            known |= ledger.holds(channel, entries) & [one == channel for one in channels]
         seen = set()
         for place, row in enumerate(reads):
             key = reader_of(row), *map(row.get, ("timestamp", "article_id", "text", "channel", "read_seconds"))
@@ -111,13 +124,17 @@ class Intake:
             time = plain_time(row.pop("timestamp", ""), self._options)
             if time is None or len(row) + 1 < len(record) or not {"user_id", "article_id"} <= row.keys() <= self._plain:
                 return None
-            if not all(map(is_tidy, row.values())) or anonymous.means_nobody(row["user_id"]):
+            if not all(map(is_tidy, row.values())) or self.is_anonymous(row["user_id"]):
                 return None
             rows.append(row | {"timestamp": time})
         return rows
 
     def _read_events(self, records: Sequence[Row]) -> list[Row]:
         rows = self._read("events", records, "request_id")
+        if "clicked" in rows and "impression_id" in rows and not rows.flags("clicked").any():
+            # Beside a 1, an empty cell might mean either. Beside 0s alone it is a click that names its list.
+            label = pl.when(rows.optional("impression_id").is_not_null()).then(pl.lit("1"))
+            rows = replace(rows, frame=rows.frame.with_columns(clicked=pl.coalesce(rows.optional("clicked"), label)))
         columns = {one.name: one for one in own.event_columns(rows)}
         named = columns.pop("impression_id", columns.pop(UNLABELLED, None))
         if "request_id" in rows:
@@ -138,12 +155,14 @@ class Intake:
         fields = self._ledger.log.fields
         declared = journal.declared(table, fields).items()
         columns += [rows.field(column, fields[name]).alias(column) for column, name in declared if column in rows]
-        values = {one.name: one.to_list() for one in columns}
-        values |= {name: [one.get(name) for one in records] for name in rows.unread if plain_name(name) not in _OURS}
-        return [
-            {name: value for name, value in zip(values, cells, strict=True) if value is not None}
-            for cells in zip(*values.values(), strict=True)
-        ]
+        names = [one.name for one in columns]
+        taken = set(map(plain_name, (*own.REQUIRED[table], *own.OPTIONAL[table], *rows.headers.values(), *names)))
+        tidy = []
+        for record, *cells in zip(records, *(one.to_list() for one in columns), strict=True):
+            further = {name: _flat(value) for name, value in record.items() if plain_name(name) not in taken}
+            row = dict(zip(names, cells, strict=True)) | further
+            tidy.append({name: value for name, value in row.items() if value is not None})
+        return tidy
 
     def _fault(self, row: Row, now: int) -> str | None:
         if "timestamp" not in row:
@@ -154,6 +173,8 @@ class Intake:
             return "timestamp is over a year before the log begins. Check its unit"
         if "article_id" not in row and "text" not in row:
             return "article_id is empty. An event needs an article or a text"
+        if len(row.get("channel", "")) > _LONGEST_CHANNEL:
+            return f"channel is past the limit of {_LONGEST_CHANNEL} characters"
         if row.get("channel", "").lower() in (PAGES, SHOWN):
             return f"the channel name `{row['channel']}` is kept for newsjax's own use. Rename it"
         return None
@@ -172,7 +193,7 @@ class Intake:
         """The log's spelling, and none for the target."""
         if name := row.pop("channel", None):
             known = next((one for one in self._ledger.channels if one.lower() == name.lower()), None)
-            is_source = not known and "article_id" in row and is_traffic_source(name)
+            is_source = self._has_sources and "article_id" in row
             if known != self._ledger.log.target and not is_source:
                 row["channel"] = known or name
 
@@ -184,3 +205,11 @@ def _stand_in(row: Row, met: Counter[bytes]) -> str:
     return hashlib.sha256(
         row["request_id"].encode() if "request_id" in row else b"%d%s" % (met[content], content)
     ).hexdigest()[:24]
+
+
+def _flat(value: Any) -> Any:
+    """A cell holds a value or a list of values. Anything deeper becomes its JSON."""
+    is_nested = isinstance(value, dict) or (
+        isinstance(value, list) and any(isinstance(one, dict | list) for one in value)
+    )
+    return msgspec.json.encode(value).decode() if is_nested else value

@@ -9,7 +9,7 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.evaluation.evaluate import finite_scores, probability
-from newsjax.common.formats import anonymous, journal
+from newsjax.common.formats import journal
 from newsjax.common.log.addresses import find_articles
 from newsjax.common.log.log import NOBODY, UNKNOWN
 from newsjax.common.log.observer import observe
@@ -41,9 +41,10 @@ class LiveRun:
         self._warm()
 
     def tables_of(self, lines: Mapping[str, bytes]) -> Tables:
-        return journal.addition(lines, self.clock.log.fields, self.clock.log.target)
+        return journal.addition(lines, self.clock.log.fields)
 
-    def observe(self, tables: Tables) -> None:
+    def observe(self, lines: Mapping[str, bytes], tables: Tables) -> None:
+        self.run.further_columns.extend(lines.get("articles", b""))
         observe(self._ledger, tables)
 
     def catch_up(self, lines: Mapping[str, bytes]) -> None:
@@ -52,7 +53,7 @@ class LiveRun:
         if (shown := tables.impressions) is not None:
             lists = shown.select("user_id", "timestamp", "candidates").iter_rows()
             tables = replace(tables, impressions=shown.filter([not self.intake.was_shown(*one) for one in lists]))
-        self.observe(tables)
+        self.observe(lines, tables)
 
     def time_of(self, at: str | float | None, now: int) -> int:
         """A site's clock may be a little ahead, and its latest event must still count."""
@@ -112,7 +113,7 @@ class LiveRun:
         return Audience(pl.Series([self._key(asked)], dtype=pl.String), time, None, context)
 
     def _key(self, asked: Recommend | Rank) -> str | None:
-        if asked.user is None or anonymous.means_nobody(user := str(asked.user).strip()):
+        if asked.user is None or self.intake.is_anonymous(user := str(asked.user).strip()):
             return None if asked.session is None else f"{ANONYMOUS}{asked.session}"
         if self._has_aliases and self._ledger.readers.rows([user], NOBODY)[0] == NOBODY:
             return next(iter(reader_keys(self.clock.log, user)), None)

@@ -123,7 +123,7 @@ class Service:
             raise Refused(503, f"Cannot write the journal: {error.strerror}. Send these rows again.") from None
         if self._backlog is not None:
             self._backlog[table] += lines
-        self.live.observe(tables)
+        self.live.observe({table: lines}, tables)
 
     def _score_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []

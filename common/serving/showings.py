@@ -8,6 +8,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from newsjax.common.formats.journal import list_id
 from newsjax.common.log.splits import MINUTE
 from newsjax.common.serving.intake import Intake, Row, reader_of
 
@@ -94,7 +95,7 @@ def _new_list(rows: Sequence[Row], earlier: Sequence[_List], intake: Intake) -> 
     time = min(row["timestamp"] for row in new.values())
     if intake.was_shown(reader_of(rows[0]), time, list(new)):
         return []
-    own = {"timestamp": time, "impression_id": f"{name}#{len(earlier) + 1}" if earlier else name, "clicked": False}
+    own = {"timestamp": time, "impression_id": list_id(name, time, new), "clicked": False}
     return [_without(row, ["read_seconds"]) | own for row in new.values()]
 
 

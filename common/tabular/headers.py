@@ -8,6 +8,7 @@ from pathlib import Path
 
 from newsjax.common.errors import UserError
 from newsjax.common.read_options import UNREAD, ReadOptions
+from newsjax.common.tabular.rows import SENT
 
 HEADER_LINES = 50
 # Tried in order where a table lacks the column itself. Each can mean nothing else.
@@ -50,9 +51,10 @@ class Columns:
         """The place in `header` of each wanted column that it has."""
         found = self._matches(header)
         if missing := self.missing(header):
+            mend = "Add it, as null where it is empty" if self.file == SENT else "Add it to the header"
             raise UserError(
                 f"{self.file} has no column {(self.spellings[missing[0]] or missing)[0]!r}; its columns are "
-                f"{', '.join(map(repr, header))[:300] or 'none'}. Add it to the header, or give your name for it "
+                f"{', '.join(map(repr, header))[:300] or 'none'}. {mend}, or give your name for it "
                 f"in data.columns.{missing[0]}."
             )
         for name, places in found.items():

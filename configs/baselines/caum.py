@@ -13,5 +13,6 @@ from newsjax.configs.shared import text_config
 def get_config() -> ConfigDict:
     config = text_config("newsjax.baselines.caum.CAUM", heads=16, head_dim=16, window=3, hidden=128)
     config.data.entities = 5
+    config.train.learning_rate = 3e-4
     config.eval.pool_clicks = 100  # every candidate encodes the reader anew
     return config

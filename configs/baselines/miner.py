@@ -13,10 +13,10 @@ from newsjax.configs.shared import text_config
 def get_config() -> ConfigDict:
     return text_config(
         "newsjax.baselines.miner.MINER",
-        heads=16,
+        heads=24,
         head_dim=16,
         interests=32,
         category_dim=100,
         category_weight=0.5,
-        disagreement=0.8,
+        disagreement=0.1,  # the paper has 0.8, which is 0.008 worse on mind5k's validation
     )

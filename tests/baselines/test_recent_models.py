@@ -128,7 +128,8 @@ def test_sasrec():
 
 
 @pytest.mark.parametrize(
-    "config", ["dan", "dfm", *(f"baselines.{one}" for one in ["nrms", "naml", "lstur", "dkn", "fm", "dssm"])]
+    "config",
+    ["dan", "dfm", *(f"baselines.{one}" for one in ["nrms", "naml", "lstur", "dkn", "fm", "dssm", "miner", "caum"])],
 )
 def test_every_model_of_titles_reads_a_pretrained_vector(config):
     schema = replace(SCHEMA, fields=(*SCHEMA.fields, Field("article.vector", "continuous", 5)))

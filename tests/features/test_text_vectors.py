@@ -13,6 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import newsjax
 from newsjax.common.errors import UserError
+from newsjax.common.features.hub import locate
 from newsjax.common.features.text_model import TextModel
 from newsjax.common.features.text_vectors import TextVectors, vector_width
 from newsjax.common.log.ids import rows_of
@@ -203,3 +204,10 @@ def test_a_failed_download_of_the_recipe_is_not_taken_for_its_absence(hub, monke
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", flaky)
     with pytest.raises(UserError, match=r"no modules\.json for it \(TimeoutError\)"):
         TextModel("lab/toy")
+
+
+def test_what_happens_to_be_cached_does_not_choose_the_weights(encoder, hub):
+    Path(encoder, "model.safetensors").write_bytes(b"others")
+    hub("first")
+    locate("lab/toy", "onnx/model.safetensors")
+    assert locate("lab/toy", "onnx/model.onnx", "onnx/model.safetensors").name == "model.onnx"

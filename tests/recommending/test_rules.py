@@ -136,7 +136,7 @@ def test_an_anonymous_visitor_gets_what_a_new_reader_does(runs):
         ({"without": "paywal=1"}, "`paywal`"),
         ({"only": "sport"}, "COLUMN=VALUE"),
         ({"max_age": "2"}, "48h"),
-        ({"per_category": 0}, "at least 1"),
+        ({"per_category": 0}, "from 1 to"),
         ({"diversity": -0.1}, "0 to 1"),
         ({"exlude": []}, "no rule `exlude`"),
     ],

@@ -41,6 +41,8 @@ def caller(past, journal):
         ("/events", [GOOD | {"article_id": ""}], 422, "needs an article or a text"),
         ("/events", [GOOD | {"article_id": None, "text": "storm"}], 422, "needs a channel"),
         ("/events", [GOOD | {"channel": "shown_on"}], 422, "kept"),
+        ("/events", [GOOD | {"channel": f"c{number}"} for number in range(50)], 422, "50 channels"),
+        ("/recommend", {"at": AT, "per_category": 10**18}, 422, "a million"),
         ("/events", [GOOD | {"clicked": "perhaps"}], 422, "neither 1 nor 0"),
         ("/events", [GOOD | {"read_seconds": -1}], 422, "negative"),
         ("/events", [GOOD | {"clicked": 0, "article_id": one, "device": one} for one in "ab"], 422, "several values"),

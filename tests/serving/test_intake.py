@@ -10,7 +10,7 @@ import pytest
 import newsjax
 from benchmarks.service import journal_rows
 from newsjax.common.errors import UserError
-from tests import jobs
+from tests import jobs, tiny
 from tests.serving.calling import calling
 
 T = 1_742_170_000_000  # just after the log
@@ -77,7 +77,7 @@ def test_rows_are_tidied_as_a_file_s_are(past, tmp_path, caller):
             "Channel": "News",
         },
         {"User ID": 13, "Article ID": "https://courier.example/", "Timestamp": T // 1000},
-        {"User ID": 14, "Article ID": past.known[0], "Timestamp": T, "Channel": "Organic Search", "browser": "any"},
+        {"User ID": 14, "Article ID": past.known[0], "Timestamp": T, "browser": "any"},
     ]
     assert caller.ask("/events", rows) == {"received": 3, "written": 2, "left_out": 1}
     assert journal_rows(tmp_path) == [read(past.known[0], user="12"), read(past.known[0], user="14", browser="any")]
@@ -150,3 +150,47 @@ def test_the_journal_needs_a_folder_of_its_own(past, tmp_path, caller):
     with pytest.raises(UserError, match="would change"):
         newsjax.open_run(workdir, journal=tmp_path).recommend_all(tmp_path / "events_2025-01-01.csv")
     assert not (past.log / "answers").exists()
+
+
+def test_lists_that_share_a_name_stay_apart_and_any_column_can_be_declared_later(past, tmp_path, monkeypatch):
+    monkeypatch.setattr("newsjax.common.serving.showings.REMEMBERED", 1)
+    a, b = past.known[:2]
+    with calling(past.run("baselines/trending"), tmp_path / "journal") as caller:
+        for user, seconds, device in (("u", 0, "phone"), ("v", 1, "phone"), ("u", 60, "tablet")):
+            caller.ask(
+                "/events", [read(one, seconds, user, impression_id="home", clicked=0, device=device) for one in (a, b)]
+            )
+        caller.ask("/events", [read(a, 70, impression_id="home"), read(b, 71, "w", impression_id="x", clicked=0)])
+    assert lists(past, tmp_path / "journal") == [([a, b], []), ([a, b], [a]), ([a, b], []), ([b], [])]
+    assert newsjax.prepare(
+        tiny.config("dfm", past.log, data__journal=str(tmp_path / "journal"), data__univalent=("device",))
+    )
+
+
+def test_visitors_who_click_in_one_moment_each_count(past, caller):
+    assert caller.ask("/events", [read(past.known[0], user=None, clicked=1)] * 3)["written"] == 3
+
+
+def test_a_rule_holds_however_its_column_was_sent_and_after_its_file_is_gone(tmp_path, caller):
+    def allowed(**without):
+        return sorted(caller.ids("/recommend", without=without))
+
+    caller.ask(
+        "/articles", [{"article_id": "a", "paywalled": True, "tags": [{"id": 1}]}, {"article_id": "b", "Paywalled": 1}]
+    )
+    caller.ask("/articles", [{"article_id": "c", "channel": "print", "tags": ["x", "y"], "PayWalled": "no"}])
+    assert (allowed(paywalled=True), allowed(channel="print"), allowed(tags="y")) == (["c"], ["a", "b"], ["a", "b"])
+    next(tmp_path.glob("articles_*")).unlink()
+    caller.ask("/articles", [{"article_id": "d"}])
+    assert allowed(paywalled=True) == ["c", "d"] and len(list(tmp_path.glob("articles_*"))) == 1
+
+
+def test_a_retrain_resumes_while_the_service_goes_on_writing(past, tmp_path):
+    journal = tmp_path / "journal"
+    with calling(past.run("baselines/trending"), journal) as caller:
+        caller.ask("/events", past.events[:500])
+        jobs.train(past.log, tmp_path / "run", data__journal=str(journal), train__steps=3)
+        caller.ask("/events", past.events[500:]), caller.ask("/articles", past.articles)
+        assert jobs.train(past.log, tmp_path / "run", data__journal=str(journal))["steps_trained"] == 6
+    kept, whole = newsjax.open_run(tmp_path / "run"), newsjax.open_run(tmp_path / "run", journal=journal)
+    assert kept.features.log.fingerprint == kept.record.fingerprint != whole.features.log.fingerprint

@@ -1,14 +1,15 @@
 """DKN (Wang et al., WWW 2018), with an article's profile as its knowledge, as the DAN paper runs it."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from newsjax.baselines.attention import Affine
 from newsjax.baselines.text import TokenModel
-from newsjax.baselines.titles import Pretrained, shifted
+from newsjax.baselines.titles import Pretrained, fewest_rows, shifted
 from newsjax.common.checks import Amount, Size, SomeSizes, one_of
 from newsjax.common.features.schema import VECTOR, Needs
 from newsjax.common.modeling.fields import DAN_FEATURES
@@ -16,19 +17,35 @@ from newsjax.common.modeling.layers import masked_softmax, take
 from newsjax.common.modeling.model import Batch, Embeddings, Fields, Scores
 
 
+class Channel(NamedTuple):
+    """Each place's embedding is `rows[ids]`. Row 0 is padding."""
+
+    rows: jax.Array  # [V, D]
+    ids: jax.Array  # [A, L]
+
+
 class Convolution(nn.Module):
-    """ReLU filters over `window` positions centred on each, with zeros past the ends."""
+    """ReLU filters over `window` positions of the stacked channels, centred on each, with zeros past the ends.
+
+    A step has far fewer distinct words than tokens, so each part of the kernel is applied to the rows, and then taken.
+    """
 
     filters: int
     window: int
     dtype: Any
 
     @nn.compact
-    def __call__(self, x_ALD: jax.Array) -> jax.Array:
-        # One matrix product: the gradient of lax.conv is many times slower on a CPU.
-        windows = jnp.concatenate(shifted([x_ALD] * self.window), -1)
-        maps = nn.Dense(self.filters, dtype=self.dtype)(windows.reshape(-1, windows.shape[-1]))
-        return nn.relu(maps).reshape(*x_ALD.shape[:2], self.filters)
+    def __call__(self, channels: Sequence[Channel], length: int) -> jax.Array:
+        width = channels[0].rows.shape[-1]
+        kernel, bias = Affine(self.filters, self.dtype, name="Dense_0")(self.window * len(channels) * width)
+        kernel_WCDF, maps = kernel.reshape(self.window, len(channels), width, self.filters), bias
+        for number, (rows_VD, ids_AL) in enumerate(channels):
+            reach = min(ids_AL.shape[1] + self.window // 2, length)
+            padded = jnp.pad(ids_AL, ((0, 0), (0, reach - ids_AL.shape[1])))[..., None]
+            parts = zip(kernel_WCDF[:, number], shifted([padded] * self.window), strict=True)
+            own = sum(take(rows_VD @ part, ids[..., 0]) for part, ids in parts)
+            maps += jnp.pad(own, ((0, 0), (0, length - reach), (0, 0)))
+        return nn.relu(maps)
 
 
 class KCNN(nn.Module):
@@ -39,19 +56,16 @@ class KCNN(nn.Module):
     dtype: Any
 
     @nn.compact
-    def __call__(self, channels: Sequence[tuple[jax.Array, jax.Array]], *, words: bool) -> jax.Array:
-        """From embeddings [A, L, D] and masks [A, L], any `words` first, to [A, filters * len(windows)]."""
-        length = max(mask.shape[1] for _, mask in channels)
-        stacked, masks = [], []
-        for index, (x_ALD, mask_AL) in enumerate(channels):
+    def __call__(self, channels: Sequence[Channel], *, words: bool) -> jax.Array:
+        """From channels, any `words` first, to [A, filters * len(windows)]."""
+        length, mapped = max(ids.shape[1] for _, ids in channels), []
+        for index, (rows_VD, ids_AL) in enumerate(channels):
             if index or not words:
-                x_ALD = jnp.tanh(nn.Dense(x_ALD.shape[-1], dtype=self.dtype)(x_ALD)) * mask_AL[..., None]
-            ends = ((0, 0), (0, length - mask_AL.shape[1]))
-            stacked.append(jnp.pad(x_ALD, (*ends, (0, 0))))
-            masks.append(jnp.pad(mask_AL, ends))
-        x_ALD, mask_AL = jnp.concatenate(stacked, -1), jnp.stack(masks).any(0)
-        maps = [Convolution(self.filters, window, self.dtype)(x_ALD) * mask_AL[..., None] for window in self.windows]
-        return jnp.concatenate([map_ALD.max(1) for map_ALD in maps], -1)
+                rows_VD = jnp.tanh(nn.Dense(rows_VD.shape[-1], dtype=self.dtype)(rows_VD))
+            mapped.append(Channel(rows_VD.astype(self.dtype).at[0].set(0), ids_AL))
+        mask_AL = jnp.stack([jnp.pad(ids, ((0, 0), (0, length - ids.shape[1]))) for _, ids in channels]).any(0)
+        maps = [Convolution(self.filters, window, self.dtype)(mapped, length) for window in self.windows]
+        return jnp.concatenate([(map_ALD * mask_AL[..., None]).max(1) for map_ALD in maps], -1)
 
 
 class Match(nn.Module):
@@ -100,7 +114,8 @@ class DKN(TokenModel):
         self.bias = self.param("bias", nn.initializers.zeros, ())
 
     def encode_articles(self, tables: Embeddings, articles: Fields, *, train: bool) -> dict[str, jax.Array]:
-        channels = [self.look_up(tables, articles, name) for name in self.needs().fields if name != VECTOR]
+        names = [name for name in self.needs().fields if name != VECTOR]
+        channels = [Channel(*fewest_rows(tables[self.schema[name].vocabulary], articles[name])) for name in names]
         news_AD = self.kcnn(channels, words=not self.pretrained()) if channels else jnp.zeros((), self.dtype)
         if self.pretrained():
             news_AD += self.vector(articles[VECTOR], train=train)

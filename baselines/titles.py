@@ -83,6 +83,13 @@ def attended_words(
     return _encoded(words, words, encode, pool.pool(words.features), rows_VD, ids_AL, rate)
 
 
+def fewest_rows(rows_VD: jax.Array, ids_AL: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The same embeddings. From a whole table, as when scoring, each token gets a row of its own."""
+    if len(rows_VD) <= ids_AL.size:
+        return rows_VD, ids_AL
+    return take(rows_VD, jnp.append(0, ids_AL)), jnp.arange(1, ids_AL.size + 1).reshape(ids_AL.shape) * (ids_AL != 0)
+
+
 def _encoded(
     module: nn.Module,
     project: Callable[[jax.Array], jax.Array],
@@ -93,7 +100,5 @@ def _encoded(
     rate: float,
 ) -> jax.Array:
     first, second = jax.random.split(module.make_rng("dropout") if rate else jax.random.key(0))
-    if len(rows_VD) > ids_AL.size:  # a whole table, as when scoring: each token gets a row of its own
-        rows_VD = take(rows_VD, jnp.append(0, ids_AL))
-        ids_AL = jnp.arange(1, ids_AL.size + 1).reshape(ids_AL.shape) * (ids_AL != 0)
+    rows_VD, ids_AL = fewest_rows(rows_VD, ids_AL)
     return encode_sequences(encode, params, project(dropout(rows_VD, rate, first)), ids_AL, second)

@@ -91,10 +91,16 @@ def commands(logs: Logs) -> Iterator[Sequence[object]]:
 
 
 def every_config(logs: Logs) -> Iterator[Sequence[object]]:
-    """Train is 20 steps, compiling, and a test of 100 pool clicks. Predict and recommend are as in `commands`."""
+    """Train is 20 steps, compiling, and validating on 50 clicks, with no text model. The rest are as in `commands`."""
     yield "log", "config", "train", "predict", "recommend"
     names = [*MODELS, "fusion", *sorted(f"baselines/{file.stem}" for file in ROOT.glob("configs/baselines/[!_]*.py"))]
-    short = "--config.train.steps=20", "--config.eval.pool_clicks=100", "--config.eval.valid_requests=500"
+    short = (
+        "--config.train.steps=20",
+        "--config.data.test_start=none",
+        "--config.data.text_model=",
+        "--config.eval.pool_clicks=50",
+        "--config.eval.valid_requests=50",
+    )
     for log in (logs.small, logs.large):
         with tempfile.TemporaryDirectory() as folder:
             user, files = _requests(log, folder)

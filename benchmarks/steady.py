@@ -83,7 +83,7 @@ def _requests(targets: Targets, feed: Feed, number: int) -> Requests:
     """4,096 training requests, each with candidates drawn from the whole catalogue."""
     drawn = concatenate([feed.sampler.draw(number, step)[0] for step in range(-(-4096 // feed.sampler.rows))])
     item = np.random.default_rng(number).integers(RESERVED, targets.log.articles_end, 4096 * CANDIDATES, np.int32)
-    return drawn.without_candidates(np.arange(4096)).offering(np.arange(4097) * CANDIDATES, item)
+    return drawn.without_candidates(np.arange(4096) % len(drawn)).offering(np.arange(4097) * CANDIDATES, item)
 
 
 if __name__ == "__main__":

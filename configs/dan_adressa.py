@@ -4,6 +4,8 @@ python launch.py --config=configs/dan_adressa.py --config.data.path=DIR
 
 The paper states no split. Here the last tenth of the clicks is the test and the last tenth of the rest validates,
 in the week and in the ten weeks alike. Most uniform negatives are stale, which flatters every model.
+
+The paper gives an AUC of 0.802 on the week. Adressa has not been run here, so no time is known.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
 """DFM for retrieval at the paper's settings, trained and chosen for the paper's test. Its experiments use it.
 
 python launch.py --config=configs/dfm_paper_retrieval.py
+
+On Deskdrop, 400 steps take half a minute on one core, and leave it at chance among live articles (nDCG@10 0.19).
 """
 
 from ml_collections import ConfigDict

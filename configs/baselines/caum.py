@@ -2,7 +2,7 @@
 
 python launch.py --config=configs/baselines/caum.py
 
-On mind5k with data.text_model=auto, 600 steps take 8 minutes on one core, for an AUC of 0.61.
+On mind5k with data.text_model=auto, 600 steps take 10 minutes on one core, for an AUC of 0.63.
 """
 
 from ml_collections import ConfigDict

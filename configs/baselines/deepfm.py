@@ -1,6 +1,8 @@
 """DeepFM.
 
 python launch.py --config=configs/baselines/deepfm.py
+
+On mind5k, 400 steps take a minute on one core, for an AUC of 0.59.
 """
 
 from ml_collections import ConfigDict

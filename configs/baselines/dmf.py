@@ -1,6 +1,8 @@
 """Deep matrix factorization on clicks and reading time.
 
 python launch.py --config=configs/baselines/dmf.py
+
+On mind5k it takes 35 seconds on one core, and is at chance: it knows only ids, and most articles there are new.
 """
 
 from ml_collections import ConfigDict

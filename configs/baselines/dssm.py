@@ -1,6 +1,8 @@
 """DSSM on titles and profiles, with the clicked articles as the query.
 
 python launch.py --config=configs/baselines/dssm.py
+
+On mind5k it takes 2 minutes on one core, for an AUC of 0.61.
 """
 
 from ml_collections import ConfigDict

@@ -1,6 +1,8 @@
 """Logistic regression on DFM's features.
 
 python launch.py --config=configs/baselines/lr.py
+
+On mind5k it takes half a minute on one core, for an AUC of 0.51.
 """
 
 from ml_collections import ConfigDict

@@ -2,7 +2,7 @@
 
 python launch.py --config=configs/baselines/miner.py
 
-On mind5k with data.text_model=auto, 600 steps take 2 minutes on one core, for an AUC of 0.62.
+On mind5k with data.text_model=auto, 600 steps take 2 minutes on one core, for an AUC of 0.63.
 """
 
 from ml_collections import ConfigDict

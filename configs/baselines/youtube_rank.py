@@ -1,6 +1,8 @@
 """YouTube's ranking network.
 
 python launch.py --config=configs/baselines/youtube_rank.py
+
+On mind5k training takes under 9 minutes on one core, for an AUC of 0.62.
 """
 
 from ml_collections import ConfigDict

@@ -38,7 +38,7 @@ def test_help_and_mistakes_answer_without_jax(flag):
         ("--config=dan --mode=prepare --config.data.signals=luck", "data.signals is `('luck',)`"),
         ("--mode=eval --workdir=run --config.seed=1", "takes its settings from the workdir"),
         ("--mode=eval --workdir=run", "is not a workdir"),
-        ("--mode=recommend --workdir=run --user=a --all_users", "exactly one of"),
+        ("--mode=recommend --workdir=run --user=a --all_users", "takes one of"),
     ],
 )
 def test_a_mistake_gets_one_message_and_writes_nothing(flags, message, tmp_path):

@@ -34,7 +34,7 @@ PARTS = (
     Part("much read now", 0.06, 0.5),
 )
 _WEIGHTS = np.array([part.weight for part in PARTS], np.float32)
-_SIGNALS = ("follow.share({},latest,3h)", "co_reading.latest_read({},7d)", "trend.count({},30m)")
+_SIGNALS = ("follow.count({},latest,3h)", "co_reading.latest_read({},7d)", "trend.count({},30m)")
 _HALF_WAY = np.array([2.0, 0.5, 2.0], np.float32)  # the value of each at which its part is 1/2
 
 

@@ -19,6 +19,12 @@ def keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(setting, value)
 
 
+def give_back_freed_memory() -> None:
+    """For a process that lives long, and whose arrays grow by being copied."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def take_gpu_memory_as_needed() -> None:
     """By default JAX takes three quarters of a GPU, which two processes cannot both do. Call it before JAX starts."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -15,6 +15,7 @@ import numpy as np
 from newsjax.common.errors import LOG
 from newsjax.common.formats import journal
 from newsjax.common.log.requests import Requests
+from newsjax.common.runs import allocator
 from newsjax.common.serving.intake import Row
 from newsjax.common.serving.journal_writer import DayFiles
 from newsjax.common.serving.live_run import LiveRun
@@ -23,6 +24,7 @@ from newsjax.common.serving.showings import Showings
 from newsjax.common.tabular.times import format_time
 
 _ENCODER = msgspec.json.Encoder()
+_TRIMMED_EVERY = 100  # commits
 _TOGETHER = 16  # requests to /rank, at most
 
 
@@ -45,7 +47,8 @@ class Service:
         self._open_run, self._writers, self._showings = open_run, writers, Showings()
         self._backlog: dict[str, bytearray] | None = None  # what has come since a reload began
         self._waiting: list[_Waiting] = []
-        self.live = open_run()
+        self.live, self._commits = open_run(), 0
+        allocator.give_back_freed_memory()
         for file in journal.files(folder, "events")[-2:]:
             with file.open("rb") as lines:
                 self._showings.remember(msgspec.json.decode(line) for line in lines if b'"request_id"' in line)
@@ -102,6 +105,7 @@ class Service:
         gc.unfreeze()
         gc.collect()  # the old run's parts refer to each other
         gc.freeze()
+        allocator.give_back_freed_memory()
         LOG.info("Now serving %s", live.name)
         return await self.health()
 
@@ -124,6 +128,9 @@ class Service:
         if self._backlog is not None:
             self._backlog[table] += lines
         self.live.observe({table: lines}, tables)
+        self._commits += 1
+        if self._commits % _TRIMMED_EVERY == 0:
+            allocator.give_back_freed_memory()
 
     def _score_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []

@@ -1,6 +1,8 @@
 """DKN with the profile as its knowledge, on the same data settings as DAN.
 
 python launch.py --config=configs/baselines/dkn.py
+
+On mind5k, 400 steps take 6 minutes on one core, and leave it at chance. docs/results.md says why.
 """
 
 from ml_collections import ConfigDict

@@ -36,7 +36,7 @@ def schema(request):
 
 
 def test_miner_and_its_disagreement(schema):
-    problem = Problem("baselines.miner", schema, **SIZES, interests=3, category_dim=2, dropout=0.0)
+    problem = Problem("baselines.miner", schema, **SIZES, interests=3, category_dim=2, dropout=0.0, disagreement=0.8)
     p, cosines = problem.p, []
 
     def logit(b, c):

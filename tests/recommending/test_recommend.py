@@ -138,7 +138,7 @@ def test_vectors_rank_as_the_retrieval_model_does(runs, clicks):
         ({"user": "u", "context": {"devise": "phone"}}, "`devise`.*device"),
         ({"user": "u", "at": "2030-01-01"}, "No article was published, shown or read"),
         ({"user": "u", "k": 0}, "at least 1"),
-        ({}, "exactly one"),
+        ({"user": "U0001", "history": []}, "takes one of"),
     ],
 )
 def test_mistakes_are_named(runs, asked, message):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from newsjax.common.features.signals.signals import Signals
+from newsjax.common.log.ledger import Ledger
 from newsjax.common.log.log import Timeline
 from newsjax.common.log.ragged import offsets_of, row_numbers, spans
 from newsjax.common.log.requests import Requests, concatenate
@@ -57,6 +58,13 @@ def reasons(scorer: FinalScorer, picks: Requests, pool: np.ndarray) -> list[str]
     return ["; ".join(words) or phrases.NO_CAUSE for words in cited]
 
 
+def _typical(ledger: Ledger, pool: np.ndarray) -> np.ndarray:
+    """Evenly spread by id, since a service gives new articles other rows than a fresh read does."""
+    order = ledger.of_items(_typical, lambda: ledger.item_order(np.arange(len(ledger.items))))
+    by_id = pool[np.argsort(order[pool], kind="stable")]
+    return by_id[(2 * np.arange(_TYPICAL) + 1) * len(pool) // (2 * _TYPICAL)]
+
+
 class _Trial:
     """Each reader's picks, followed by a few articles from all over the pool."""
 
@@ -68,7 +76,7 @@ class _Trial:
         self._typical_RT = offsets[1:, None] - _TYPICAL + np.arange(_TYPICAL)
         item = np.empty(offsets[-1], np.int32)
         item[self._picked] = picks.item
-        item[self._typical_RT] = pool[(2 * np.arange(_TYPICAL) + 1) * len(pool) // (2 * _TYPICAL)]
+        item[self._typical_RT] = _typical(self._features.clock.ledger, pool)
         self._requests = self._features.with_signals(self._features.in_one_pass(picks.offering(offsets, item)))
         self._term = self._features.encoding.freshness
         self._fresh = self._features.fresh_signals.of(self._requests) if self._term else None

@@ -80,8 +80,8 @@ def latency(setting: Setting) -> Iterator[Sequence[object]]:
             # In short runs, so that each path meets the machine's drift alike, and finds the caches as a busy site has.
             for first, (name, some) in itertools.product(range(0, _ROUNDS, 30), bodies.items()):
                 times[name] += [_timed(send, name, body) for body in some[first : first + 30]]
-            for name, some in times.items():
-                yield name, label, *_quantiles(some), f"{np.median(some) / np.median(times['/health']):.1f}", ""
+            for name, own in times.items():
+                yield name, label, *_quantiles(own), f"{np.median(own) / np.median(times['/health']):.1f}", ""
         for name in ("/rank", "/recommend", "/recommend without reasons"):
             coming = list(itertools.islice(batches, _LOADED_SECONDS * _EVENTS_A_SECOND // BATCH))
             found = _under_load(server.port, name, setting.bodies(list(itertools.chain(*coming)))[name], coming)

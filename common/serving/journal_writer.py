@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from newsjax.common.errors import UserError
-from newsjax.common.formats.journal import ANSWERS, TABLES, whole_lines
+from newsjax.common.formats.journal import ANSWERS, TABLES, files, whole_lines
 from newsjax.common.locks import Held, locked
 
 _TAIL = 1 << 24  # bytes, which is more than any row
@@ -38,7 +38,7 @@ class DayFiles:
 
     def mend(self) -> None:
         """Removes the half row that a kill may have left, which any other reader of the files would refuse."""
-        for path in sorted(self._folder.glob(f"{self._name}_????-??-??.jsonl"))[-1:]:
+        for path in files(self._folder, self._name)[-1:]:
             with path.open("r+b") as file:
                 start = file.seek(max(path.stat().st_size - _TAIL, 0))
                 tail = file.read()

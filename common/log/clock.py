@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from newsjax.common.log.ledger import Ledger
-from newsjax.common.log.lists import Entries, Lists, first_from
+from newsjax.common.log.lists import Entries, Lists
 from newsjax.common.log.log import NOBODY, PAGELESS, PAGES, SHOWN, Log, Timeline
-from newsjax.common.log.ragged import bisect, reversed_ends, row_numbers, spans
+from newsjax.common.log.ragged import reversed_ends, row_numbers, spans
 from newsjax.common.log.requests import Requests
+from newsjax.common.log.searching import bisect, first_from
 from newsjax.common.log.splits import DAY, NEVER, Split, is_timed
 
 # A list of articles may be this much newer than the events. A later publication is taken to be scheduled.

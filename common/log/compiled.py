@@ -17,7 +17,7 @@ _CACHE = f"compiled-{zlib.crc32(Path(__file__).read_bytes())}"
 
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
-    """For a loop that Python calls. It may write only to an argument named `out`, and nothing checks its indices."""
+    """For a loop that Python calls. It may write only to `out`, its first argument. Nothing checks its indices."""
     settings: Any = numba.config  # its attributes are made when it is imported
     users_own = settings.CACHE_DIR
     settings.CACHE_DIR = str(Path(users_own or Path(__file__).with_name("__pycache__"), _CACHE))
@@ -27,11 +27,11 @@ def compiled[Function: Callable[..., Any]](function: Function) -> Function:
         loop = numba.njit(function, **_OPTIONS)
     finally:
         settings.CACHE_DIR = users_own
-    names = list(inspect.signature(function).parameters)
+    written = int(next(iter(inspect.signature(function).parameters)) == "out")
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return loop(*(one if name == "out" else _read_only(one) for name, one in zip(names, arguments, strict=True)))
+        return loop(*arguments[:written], *map(_read_only, arguments[written:]))
 
     return cast(Function, call)
 
@@ -45,7 +45,7 @@ def _read_only(value: Any) -> Any:
     """Numba would compile again for each mix of writable, mapped and strided arrays."""
     if isinstance(value, np.ndarray):
         view = np.ascontiguousarray(value).view()
-        view.flags.writeable = False
+        view.setflags(False)
         return view
     return tuple(map(_read_only, value)) if isinstance(value, tuple) else value
 

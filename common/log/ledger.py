@@ -90,6 +90,11 @@ class Ledger:
         self._make_keys()
         return lists
 
+    def get_ready_to_grow(self) -> None:
+        """So that the first event does not wait while the mapped log is copied."""
+        for lists, _ in self._keyed:
+            lists.get_ready_to_grow()
+
     def user_order(self, user: np.ndarray) -> np.ndarray:
         """Numbers that sort as these rows would in a fresh log, whose rows go by id. They settle ties in time."""
         if len(self.user_ids) == len(self.log.users):

@@ -1,14 +1,35 @@
 """A list of entries for each key, in order of time. Any list can grow without the others being touched."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from newsjax.common.log.compiled import compiled, place_of
+from newsjax.common.log.compiled import compiled
 from newsjax.common.log.ragged import offsets_of, row_numbers, spans
+from newsjax.common.log.searching import first_from
 from newsjax.common.log.sorting import sort_rows
 
 Entries = dict[str, np.ndarray]  # columns of one length, with `key` and `time` among them
+
+_SPARE = 8  # an array grows by one part in so many
+
+
+class Move(NamedTuple):
+    """Lists of these sizes go from `old` to `new`, in this order, in columns that then have `used` places."""
+
+    old: np.ndarray
+    new: np.ndarray
+    sizes: np.ndarray
+    used: int
+
+    def applied(self, array: np.ndarray) -> np.ndarray:
+        """The array, grown if need be, with its rows moved."""
+        array = grown(array, self.used)
+        width = math.prod(array.shape[1:])
+        _copy_ranges(array.reshape(-1), self.old * width, self.new * width, self.sizes * width)
+        return array
 
 
 class Lists:
@@ -20,7 +41,9 @@ class Lists:
         self.columns = {name: _borrowed(column) for name, column in columns.items()}
         self._end, self._used = offsets[1:], int(offsets[-1])  # of each list's room, and of all of it
         self._packed: np.ndarray | None = offsets
-        # Each is told the keys that have grown, and how many of their entries are where they were.
+        self._vacant = 0  # places that moved lists have left behind
+        self.movers: list[Callable[[Move], None]] = []  # for what is kept beside the entries' places
+        # Each is told the keys that have grown, and how many entries they had.
         self.followers: list[Callable[[np.ndarray, np.ndarray], None]] = []
 
     @classmethod
@@ -78,24 +101,37 @@ class Lists:
         self.make_keys(0)
         sizes = self.stop[keys] - self.start[keys]
         full = self.stop[keys] + counts > self._end[keys]
-        self._move(keys[full], (sizes + counts)[full] * 3 // 2 + 2)
+        self._give_room(keys[full], (sizes + counts)[full] * 5 // 4 + 2)
         places, _ = spans(self.stop[keys], self.stop[keys] + counts)
         for name, column in self.columns.items():
             column[places] = entries[name]
         self.stop[keys] += counts
         for follower in self.followers:
-            follower(keys, np.where(full, 0, sizes))
+            follower(keys, sizes)
 
-    def _move(self, keys: np.ndarray, rooms: np.ndarray) -> None:
-        """To the end of the columns. Rooms grow by half, so what is left behind is at most twice what is in use."""
-        offsets = self._used + offsets_of(rooms)
-        start, stop = offsets[:-1], offsets[:-1] + self.stop[keys] - self.start[keys]
-        (old, _), (new, _) = spans(self.start[keys], self.stop[keys]), spans(start, stop)
-        self._used = int(offsets[-1])
-        self.columns = {name: grown(column, self._used) for name, column in self.columns.items()}
-        for column in self.columns.values():
-            column[new] = column[old]
-        self.start[keys], self.stop[keys], self._end[keys] = start, stop, offsets[1:]
+    def get_ready_to_grow(self) -> None:
+        """Copies the given arrays now, as the first change otherwise would."""
+        self.make_keys(0)
+        self._move(np.zeros(0, np.int64), np.zeros(0, np.int64), self._used)
+
+    def _give_room(self, keys: np.ndarray, rooms: np.ndarray) -> None:
+        """At the end of the columns, which do not grow while much of them is vacant."""
+        if self._used + rooms.sum() > len(self.time) and self._vacant > self._used // (2 * _SPARE):
+            order = np.argsort(self.start, kind="stable")
+            self._move(order, (self._end - self.start)[order], 0)
+            self._vacant = 0
+        self._vacant += int((self._end[keys] - self.start[keys]).sum())
+        self._move(keys, rooms, self._used)
+
+    def _move(self, keys: np.ndarray, rooms: np.ndarray, first: int) -> None:
+        offsets = first + offsets_of(rooms)
+        move = Move(self.start[keys], offsets[:-1], self.stop[keys] - self.start[keys], int(offsets[-1]))
+        for name, column in self.columns.items():
+            self.columns[name] = move.applied(column)
+        self.start[keys], self.stop[keys], self._end[keys] = move.new, move.new + move.sizes, offsets[1:]
+        self._used = move.used
+        for mover in self.movers:
+            mover(move)
 
     def _between(self, keys: np.ndarray, start: np.ndarray, stop: np.ndarray) -> Entries:
         places, _ = spans(start, stop)
@@ -103,12 +139,12 @@ class Lists:
 
 
 @compiled
-def first_from(time: np.ndarray, start: np.ndarray, stop: np.ndarray, horizon: np.ndarray) -> np.ndarray:
-    """`bisect` for flat arrays, without its fixed cost."""
-    found = np.empty(len(start), np.int64)
-    for one in range(len(start)):
-        found[one] = place_of(time, start[one], stop[one], horizon[one])
-    return found
+def _copy_ranges(out: np.ndarray, old: np.ndarray, new: np.ndarray, sizes: np.ndarray) -> None:
+    """In order and forwards, so a range may slide down over itself."""
+    for one in range(len(sizes)):
+        source, target = out[old[one] : old[one] + sizes[one]], out[new[one] : new[one] + sizes[one]]
+        for place in range(len(source)):
+            target[place] = source[place]
 
 
 def taken(entries: Mapping[str, np.ndarray], rows: np.ndarray) -> Entries:
@@ -130,7 +166,7 @@ def grown(array: np.ndarray, size: int) -> np.ndarray:
     """The array if it can be written to and has `size` rows, or else a copy with zeros after it, and some to spare."""
     if array.flags.writeable and len(array) >= size:
         return array
-    larger = np.zeros((max(size, len(array)) * 5 // 4 + 1, *array.shape[1:]), array.dtype)
+    larger = np.zeros((max(size, len(array)) * (_SPARE + 1) // _SPARE + 1, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger
 

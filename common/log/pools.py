@@ -13,7 +13,8 @@ import polars as pl
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.compiled import compiled, place_of
 from newsjax.common.log.log import PADDING, SHOWN
-from newsjax.common.log.ragged import bisect, offsets_of, row_numbers, spans
+from newsjax.common.log.ragged import offsets_of, row_numbers, spans
+from newsjax.common.log.searching import bisect
 from newsjax.common.log.splits import NEVER
 from newsjax.common.tabular.tables import UNTIMED_END
 
@@ -213,12 +214,11 @@ class Pools:
 @compiled
 def _mark_sighted(out: np.ndarray, lists: tuple[np.ndarray, ...], since: int, horizon: int) -> None:
     start, stop, time = lists
-    for item in range(len(out)):
+    for item in range(len(out) if len(time) else 0):
         end = stop[item]
-        if end > start[item] and time[end - 1] >= horizon:
+        if time[max(end - 1, 0)] >= horizon:
             end = place_of(time, start[item], end, horizon)
-        if end > start[item] and time[end - 1] >= since:
-            out[item] = True
+        out[item] |= (end > start[item]) & (time[max(end - 1, 0)] >= since)  # a branch here could not be predicted
 
 
 def _pick(values: np.ndarray, start: np.ndarray, stop: np.ndarray, chance: np.ndarray) -> np.ndarray:

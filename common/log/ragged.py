@@ -35,12 +35,3 @@ def reversed_ends(values: np.ndarray, start: np.ndarray, stop: np.ndarray, width
     """[rows, width]: the last `width` of `values[start[i]:stop[i]]`, last first, then zeros."""
     index = stop[:, None] - np.arange(1, width + 1)
     return values.take(index, mode="clip") * (index >= start[:, None]) if len(values) else np.zeros_like(index)
-
-
-def bisect(values: np.ndarray, start: np.ndarray, stop: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """For each sorted range `values[start:stop]`, the flat index of its first value >= `wanted`, or else `stop`."""
-    found = np.broadcast_to(start, np.broadcast_shapes(start.shape, np.shape(wanted))).astype(np.int64)
-    for power in reversed(range(int((stop - start).max(initial=0)).bit_length())):
-        probe = found + ((1 << power) - 1)
-        found += ((probe < stop) & (values.take(probe, mode="clip") < wanted)).astype(np.int64) << power
-    return found

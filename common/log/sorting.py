@@ -122,7 +122,7 @@ def falling_bits(scores: np.ndarray) -> np.ndarray:
 
 
 def best_first(scores: np.ndarray) -> np.ndarray:
-    """A stable `argsort` of falling float32 scores."""
-    keys = falling_bits(scores).astype(np.int64) << 31 | np.arange(len(scores))
+    """A stable `argsort` of falling float32 scores, along the last axis."""
+    keys = falling_bits(scores).astype(np.int64) << 31 | np.arange(scores.shape[-1])
     keys.sort()
     return keys & (2**31 - 1)

@@ -12,8 +12,9 @@ import numpy as np
 from newsjax.common.log.clock import Clock
 from newsjax.common.log.compiled import compiled, halved, place_of
 from newsjax.common.log.ledger import Ledger
-from newsjax.common.log.lists import Entries, Lists, first_from, grown
+from newsjax.common.log.lists import Entries, Lists, Move, grown
 from newsjax.common.log.log import SHOWN
+from newsjax.common.log.searching import first_from
 
 Weigh = Callable[[Entries], Sequence[np.ndarray]]  # from `Ledger.impressions` to some weights for each
 
@@ -44,6 +45,7 @@ class Tally:
         long = np.flatnonzero(lists.stop - lists.start > _STRIDE)
         self._follow(long, np.zeros_like(long))
         lists.followers.append(self._follow)
+        lists.movers.append(self._move)
 
     def before(self, key: np.ndarray, horizon: np.ndarray) -> Tallied:
         key, horizon = key.astype(np.int32, copy=False), horizon.astype(np.int64, copy=False)
@@ -55,8 +57,12 @@ class Tally:
             self._weighed += len(new)
             self._weights = grown(self._weights, self._weighed)
             self._weights[first : self._weighed] = new
-        self._marks = grown(self._marks, len(self._lists.time) // _STRIDE + 1)
         _mark(self._marks, self._arrays(), self._weights, self._rates, keys.astype(np.int32), unmoved)
+
+    def _move(self, move: Move) -> None:
+        counts = np.maximum(move.sizes - 1, 0) // _STRIDE
+        old, new = move.old // _STRIDE + 1, move.new // _STRIDE + 1
+        self._marks = Move(old, new, counts, move.used // _STRIDE + 1).applied(self._marks)
 
     def _arrays(self) -> tuple[np.ndarray, ...]:
         return self._lists.arrays("impression") if self._weigh else (*self._lists.arrays(), np.zeros(0, np.int32))

@@ -35,10 +35,8 @@ class LiveRun:
         self.intake = Intake(self.clock, run.options)
         self._has_aliases = bool(self._ledger.user_ids.str.contains(ALIAS, literal=True).any())
         run.recommender.follow()
-        if isinstance(run.scorer.model, NeuralScorer):
-            run.scorer.model.serving = True
-            run.scorer.model.make_room()
         self._warm()
+        self._ledger.get_ready_to_grow()
 
     def tables_of(self, lines: Mapping[str, bytes]) -> Tables:
         return journal.addition(lines, self.clock.log.fields)
@@ -127,10 +125,8 @@ class LiveRun:
         pool = pool if len(pool) else np.flatnonzero(log.listed)
         user, ids = log.users["user_id"][row], self._column("article_id")[pool].tolist()
         if isinstance(self.run.scorer.model, NeuralScorer):
-            self.run.scorer.model.encode(pool)
-        asked = self.requests_of(Rank(article_ids=ids[:100], user=user), time)
-        for count in (1, 2):  # which have different shapes
-            self.scores([asked] * count)
+            self.run.scorer.model.get_ready(self.requests_of(Rank(article_ids=ids, user=user), time))
+        self.scores([self.requests_of(Rank(article_ids=ids[:100], user=user), time)])
         self._ledger.articles.rows(self._column("article_id").tolist(), UNKNOWN)
         if len(self._features.pools.live_articles(time)):
             self.recommend(Recommend(user=user, diversity=0.5), time)

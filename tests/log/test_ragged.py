@@ -3,7 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from newsjax.common.log import ragged
+from newsjax.common.log import ragged, searching
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -23,7 +23,7 @@ def test_every_function_equals_a_loop_over_rows(seed):
 
     wanted = rng.integers(0, 10, (len(picks), 3))
     expected = [(offsets[p] + np.searchsorted(rows[p], row)).tolist() for p, row in zip(picks, wanted, strict=True)]
-    assert ragged.bisect(values, start[:, None], stop[:, None], wanted).tolist() == expected
+    assert searching.bisect(values, start[:, None], stop[:, None], wanted).tolist() == expected
 
 
 def test_padding_keeps_further_axes():

@@ -1,6 +1,6 @@
 """Times a service on loopback, replays the end of a log to it, and kills it. It prints Markdown tables.
 
-python -m benchmarks.serving WORKDIR LOG SINCE [--only=latency,replay,kills]
+python -m benchmarks.serving WORKDIR LOG SINCE [--only=latency,replay,kills,scores]
 
 LOG has articles.parquet and events.parquet. The service starts with the events before the date SINCE.
 """
@@ -8,6 +8,7 @@ LOG has articles.parquet and events.parquet. The service starts with the events 
 import argparse
 import itertools
 import os
+import random
 import shutil
 import tempfile
 import threading
@@ -30,6 +31,7 @@ from benchmarks.service import Client, journal_rows, send_through_kills, serving
 
 BATCH, RANKED, CLIENTS, KILLS = 100, 100, 8, 20
 _ROUNDS, _LOADED_SECONDS = 300, 15
+_COMPARED = 300  # batches
 _EVENTS_A_SECOND = 500  # under load: several times Globo's busiest hour
 
 
@@ -44,7 +46,7 @@ class Setting:
     def flags(self, section: str) -> list[str]:
         return [f"--workdir={self.workdir}", f"--data={self.folder / 'log'}", f"--journal={self.folder / section}"]
 
-    def bodies(self, events: Sequence[dict]) -> dict[str, list[bytes]]:
+    def bodies(self, events: Sequence[dict]) -> dict[str, Sequence[bytes | None]]:
         """For each of these events' readers, just after it."""
         rng = np.random.default_rng(0)
         asking = [
@@ -59,7 +61,8 @@ class Setting:
             "/recommend without reasons": [one | {"reasons": False} for one in asking],
             "/related": [{"article_id": one["article_id"], "at": one["timestamp"] + 1} for one in events],
         }
-        return {name: list(map(msgspec.json.encode, some)) for name, some in bodies.items()}
+        encoded = {name: list(map(msgspec.json.encode, some)) for name, some in bodies.items()}
+        return {"/health": [None] * len(events), **encoded}
 
 
 def latency(setting: Setting) -> Iterator[Sequence[object]]:
@@ -75,14 +78,14 @@ def latency(setting: Setting) -> Iterator[Sequence[object]]:
             library.request("POST" if body else "GET", url, content=body).raise_for_status()
 
         for label, send in {"1, http.client": client.send, "1, httpx": with_httpx}.items():
-            bodies: dict[str, Sequence[bytes | None]] = {"/health": [None] * _ROUNDS, **setting.bodies(events)}
+            bodies = setting.bodies(events)
             times: dict[str, list[float]] = {name: [] for name in bodies}
             # In short runs, so that each path meets the machine's drift alike, and finds the caches as a busy site has.
             for first, (name, some) in itertools.product(range(0, _ROUNDS, 30), bodies.items()):
                 times[name] += [_timed(send, name, body) for body in some[first : first + 30]]
             for name, own in times.items():
                 yield name, label, *_quantiles(own), f"{np.median(own) / np.median(times['/health']):.1f}", ""
-        for name in ("/rank", "/recommend", "/recommend without reasons"):
+        for name in ("/health", "/rank", "/recommend", "/recommend without reasons"):
             coming = list(itertools.islice(batches, _LOADED_SECONDS * _EVENTS_A_SECOND // BATCH))
             found = _under_load(server.port, name, setting.bodies(list(itertools.chain(*coming)))[name], coming)
             yield name, f"{CLIENTS}, with events", *_quantiles(found), "", f"{len(found) / _LOADED_SECONDS:.0f}"
@@ -119,7 +122,25 @@ def kills(setting: Setting) -> Iterator[Sequence[object]]:
     yield KILLS, met, len(sent), len(sent.keys() - kept.keys()), kept.total() - len(kept), after - before
 
 
-def _under_load(port: int, name: str, bodies: Sequence[bytes], batches: Sequence[list[dict]]) -> list[float]:
+def scores(setting: Setting) -> Iterator[Sequence[object]]:
+    """`/rank` after some batches that came in a random order, beside a fresh read of the log and the journal."""
+    yield "requests", "scores", "greatest relative difference"
+    batches = random.Random(0).sample(setting.batches[:_COMPARED], _COMPARED)
+    bodies = setting.bodies([batch[-1] for batch in batches])["/rank"]
+    with serving(*setting.flags("scores")) as server:
+        client, rows = Client(server.port), []
+        for batch in batches:
+            client.post("/events", batch)
+        for number, asked in enumerate(msgspec.json.decode(body or b"") for body in bodies):
+            request = {"impression_id": number, "user_id": asked["user"], "timestamp": asked["at"], **asked["context"]}
+            rows += [request | item for item in client.post("/rank", asked)["items"]]
+    served = pl.DataFrame(rows).drop("title", "reason")
+    run = newsjax.open_run(setting.workdir, data=setting.folder / "log", journal=setting.folder / "scores")
+    ratios = served["score"].to_numpy() / run.score(served.drop("score"))["score"].to_numpy()
+    yield len(bodies), f"{len(served):,}", f"{np.abs(ratios - 1).max():.1e}"
+
+
+def _under_load(port: int, name: str, bodies: Sequence[bytes | None], batches: Sequence[list[dict]]) -> list[float]:
     start, times = time.perf_counter(), list[float]()
 
     def ask() -> None:
@@ -168,7 +189,7 @@ def _setting(workdir: Path, log: Path, since: datetime, folder: Path) -> Setting
 
 
 def main() -> None:
-    sections = {one.__name__: one for one in (latency, replay, kills)}
+    sections = {one.__name__: one for one in (latency, replay, kills, scores)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workdir", type=Path)
     parser.add_argument("log", type=Path)

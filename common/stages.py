@@ -58,6 +58,7 @@ class FeatureSettings(Stage):
     history_days: Amount = 0.0  # 0: no limit
     live_days: Positive = 7.0
     shortlist: Size = 500
+    finalists: Count = 384  # 0: the whole shortlist
     shown_list: Count = 0  # 0: the shortlist holds
     title_words: Size = 10
     abstract_words: Count = 30

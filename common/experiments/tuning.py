@@ -15,7 +15,7 @@ from newsjax.common.settings import flatten, unknown_setting
 _PROTOCOL = (
     *("eval.", "seed", "train.select_by", "data.path", "data.seed", "data.demo_users", "data.target_channel"),
     *("data.valid_start", "data.test_start", "data.feedback", "data.min_history", "data.within_session"),
-    *("data.live_days", "data.shortlist", "data.shown_list"),
+    *("data.live_days", "data.shortlist", "data.finalists", "data.shown_list"),
 )
 
 

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from safetensors import safe_open
 
+from newsjax.common.features.recipe import padded_width
+
 # Ours, and the name that BERT's files give to each part of a layer.
 _PARTS = {
     **{name: f"attention.self.{name}" for name in ("query", "key", "value")},
@@ -44,7 +46,6 @@ _ARCHITECTURE = {
     "position_embedding_type": ("absolute",),
 }
 _TOKENS = 1024  # in a block
-_STEP = 8  # Texts are padded to a multiple of this, so few shapes are compiled.
 _LONGEST = 64  # tokens
 
 
@@ -127,7 +128,7 @@ class BertEncoder:
         count, length = ids_BL.shape
         words, place = np.unique(ids_BL.clip(0), return_inverse=True)
         rows = np.concatenate([self._words[word : word + 1] for word in words.tolist()])
-        padded = -(-length // _STEP) * _STEP
+        padded = padded_width(length)
         height = 1 << (_TOKENS // padded).bit_length() - 1  # which divides a whole batch
         embedded = np.zeros((-(-count // height) * height, padded, rows.shape[1]), np.float32)
         embedded[:count, :length] = rows[place] + self._places[:length]

@@ -52,7 +52,8 @@ class Features:
         self.log, self.settings = clock.log, settings
         self.pools = Pools(clock, int(settings.live_days * DAY))
         self.window = int(settings.history_days * DAY)
-        self._spaces, self._known_users = Memo(threading.RLock()), len(clock.log.users)
+        self._spaces, self._named = Memo(threading.RLock()), Memo(threading.RLock())
+        self._known_users = len(clock.log.users)
         self.contexts: dict[Hashable, tuple[Arrays, Arrays]] = {}  # for whoever encodes one request's at a time
         self._numbered = {name: encoding.numbered(field) for name, field in self.fields.items() if name in NUMBERED}
         for name, field in self.fields.items():
@@ -191,7 +192,7 @@ class Features:
         return self.named_signals(self.encoding.freshness.signals if self.encoding.freshness else ())
 
     def named_signals(self, names: Sequence[str]) -> Signals:
-        return Signals(self.clock, self.schema, names, self.vectors)
+        return self._named(tuple(names), lambda: Signals(self.clock, self.schema, names, self.vectors))
 
     def vectors(self, space: str) -> TextVectors:
         def build() -> TextVectors:

@@ -40,5 +40,7 @@ class Freshness(NamedTuple):
     def of(self, signals: np.ndarray) -> np.ndarray:
         """`Network.of` on the host, in blocks that stay in the cache and on one thread."""
         width, count = signals.shape
+        if count <= _BLOCK:
+            return self.network.of(signals)
         blocks = np.pad(signals, ((0, 0), (0, -count % _BLOCK))).reshape(width, -1, _BLOCK).swapaxes(0, 1)
         return self.network.of(blocks).ravel()[:count]

@@ -9,6 +9,7 @@ from newsjax.common.features.hub import PINNED, Absent, locate, unpinned
 
 _POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls", "pooling_mode_max_tokens": "max"}
 _KNOWN_MODULES = ("Transformer", "Pooling", "Normalize")
+_WIDTH_STEP = 8
 
 
 def pooling_of(model: str) -> str:
@@ -46,6 +47,11 @@ def pooled(states_BLD: Any, mask_BL: Any, pooling: str) -> Any:
     if pooling == "max":
         return states_BLD.max(1, where=mask_BL[..., None], initial=-1e9)
     return (states_BLD * mask_BL[..., None]).sum(1) / mask_BL.sum(1, keepdims=True).clip(1)
+
+
+def padded_width(tokens: Any) -> Any:
+    """Of a count or an array of them. Few widths mean few shapes to compile."""
+    return -(-tokens // _WIDTH_STEP) * _WIDTH_STEP
 
 
 def _optional(model: str, name: str) -> Any:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from newsjax.common.errors import UserError
+from newsjax.common.features.recipe import padded_width
 from newsjax.common.features.text_model import TextModel
 from newsjax.common.features.text_vectors import retitled, titled
 from newsjax.common.log.lists import grown
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from newsjax.common.features.bert import BertEncoder
 
 TOKENS = 32  # of a title
-_STEP = 8
 
 
 class TokenStates:
@@ -50,7 +50,7 @@ class TokenStates:
         ids = np.full((len(items), TOKENS), -1)
         for rows, own in self._model.by_length(self._titles.gather(items).to_list(), TOKENS):
             ids[rows, : own.shape[1]] = own
-        widths = -(-(ids >= 0).sum(1) // _STEP) * _STEP
+        widths = padded_width((ids >= 0).sum(1))
         for width in np.unique(widths):
             some = ids[widths == width, :width]
             self._states[items[widths == width], :width] = self.encoder(some, self.frozen) * (some >= 0)[..., None]

@@ -21,10 +21,11 @@ _ARTICLES = 256  # encoded at a time on each device
 _WIDTHS = (2, 8, 12, 16, 24, 32, 40, 52, 64, 104, 128)
 _TOLERATED = 1.6  # times the cost at the best width
 _REQUEST_COST = 16  # in candidates: what it costs to start another row
+_BLOCK_COST = 100  # likewise, another block
 _LARGE_BLOCK = 20_480  # candidates a device
-_ONE_ROW = 128
 _SPARE_ITEMS = 10_000
 _SMALL_SHAPE = (8, 64)  # for a few requests, such as one reader's
+_SERVING_SHAPES = ((1, 128), (3, 128), (8, 104), (16, 24))  # one list, finalists, lists that wait together, reasons
 
 
 class Weights(NamedTuple):
@@ -39,7 +40,7 @@ class NeuralScorer(Scorer):
         self.model, self._features = model, features
         self._offset, self._logged_position = np.float32(logit_offset), logged_position
         self._devices = jax.local_device_count()
-        self.serving = False  # one short list is then worth a shape of its own
+        self._small_shapes = [_SMALL_SHAPE]
         self._widths: set[int] = set()
         self._lock = threading.RLock()  # the catalogue is filled, and donated, as articles are needed
         reads_texts = features.needs.channels != (features.clock.log.target,)
@@ -69,15 +70,14 @@ class NeuralScorer(Scorer):
         with self._lock:
             self._weights, self._catalogue, self._encoded = weights, None, np.zeros(self._items, bool)
 
-    def make_room(self) -> None:
-        """For the ledger's items and many more. Scoring then compiles again, so a service calls it beforehand."""
-        self._items = len(self._features.clock.ledger.items) * 5 // 4 + _SPARE_ITEMS
-        self.load(self._weights)
-
-    def encode(self, items: np.ndarray) -> None:
-        """Now, and not when a request first needs them."""
-        with self._lock:
-            self._encode_missing(items)
+    def get_ready(self, requests: Requests) -> None:
+        """For a service: encodes one request's candidates, and compiles shapes that only many requests pay for."""
+        self._make_room()
+        self._encode_missing(requests.item)
+        self._small_shapes = [_SMALL_SHAPE, *_SERVING_SHAPES]
+        for height, width in self._small_shapes:
+            row = requests.offering(np.array([0, width]), np.resize(requests.item, width))
+            self._score(concatenate([row] * height * self._devices))
 
     def score(self, requests: Requests) -> np.ndarray:
         hosts, host = jax.process_count(), jax.process_index()
@@ -150,9 +150,9 @@ class NeuralScorer(Scorer):
     def _shape(self, lengths: np.ndarray) -> tuple[int, int]:
         """A small shape, or a large one. A width that is already compiled serves unless it wastes too much."""
         height, width = _SMALL_SHAPE
-        if self.serving and len(lengths) == 1 and lengths[0] <= _ONE_ROW:
-            height, width = 1, _ONE_ROW
-        elif (-(-lengths // width)).sum() > 8 * height:
+        if (-(-lengths // width)).sum() <= 8 * height:
+            height, width = min(self._small_shapes, key=lambda shape: self._cost(lengths.tolist(), *shape))
+        else:
             costs = {one: int((-(-lengths // one)).sum()) * (one + _REQUEST_COST) for one in _WIDTHS}
             fitting = [one for one in _WIDTHS if one in self._widths and costs[one] <= _TOLERATED * min(costs.values())]
             width = min(fitting or _WIDTHS, key=costs.__getitem__)
@@ -160,10 +160,19 @@ class NeuralScorer(Scorer):
             height = min(_LARGE_BLOCK // width, 1024)
         return height * self._devices, width
 
+    def _cost(self, lengths: list[int], height: int, width: int) -> int:
+        blocks = -(sum(-length // width for length in lengths) // (height * self._devices))
+        return blocks * (_BLOCK_COST + height * (width + _REQUEST_COST))
+
+    def _make_room(self) -> None:
+        """For the ledger's items and many more, since scoring then compiles again."""
+        self._items = len(self._features.clock.ledger.items) * 5 // 4 + _SPARE_ITEMS
+        self.load(self._weights)
+
     def _encode_missing(self, *wanted: np.ndarray) -> None:
         if (rows := self._revisions()) is not None:
             if rows.max() >= self._items:
-                self.make_room()
+                self._make_room()
             self._encoded[rows] = False
         if not len(missing := np.concatenate([items[~self._encoded.take(items)] for items in wanted])):
             return

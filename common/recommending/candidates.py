@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,16 @@ _HALF_LIFE_HOURS = 3.0
 _SHOWN_HALF_LIFE_HOURS = 0.5
 _WORTH_NARROWING = 4  # times the shortlist
 _KEPT_SHARE = 0.95  # of the clicks that the freshness term expects
+# What each adds to the freshness term, in choosing finalists. docs/recommending.md says what that keeps.
+_FOLLOWING = {"follow.count({},latest,7d)": 4.0, "follow.count({},second,7d)": 2.0}
+
+
+class _Ranked(NamedTuple):
+    """For each of some times."""
+
+    pools: list[np.ndarray]  # best first, if it must be cut
+    sizes: np.ndarray  # how many of it a reader is offered
+    priors: np.ndarray  # [times, reach], of the first articles of a pool that must be cut
 
 
 @dataclass
@@ -27,6 +38,7 @@ class Candidates:
     Attributes:
         most_whole: a pool of up to this many is not narrowed.
         elastic: a shortlist grows until it holds most of the prior's softmax. Where that says little, little is cut.
+        reach: so many of the prior's best are ordered anew for each reader, by what followed their latest reads.
         pool: what rules have left of the live articles, for requests of one time.
     """
 
@@ -35,8 +47,9 @@ class Candidates:
     size: int = 0
     most_whole: int = 0
     elastic: bool = False
+    reach: int = 0
     pool: np.ndarray | None = None
-    _latest: tuple[bytes, list[np.ndarray], np.ndarray] | None = None
+    _latest: tuple[bytes, _Ranked] | None = None
 
     @classmethod
     def of_model(cls, features: Features, k: int = 0) -> Candidates:
@@ -44,6 +57,9 @@ class Candidates:
         signals, size = features.signals, max(features.settings.shortlist, k)
         if features.encoding.freshness:
             prior: Scorer = FinalScorer(features, None)
+            finalists = max(features.settings.finalists or size, k)
+            if signals and finalists < size and set(_following(features)) <= set(signals.names):
+                return cls(features, prior, finalists, most_whole=size, reach=size)
         elif signals and features.schema.exposures and features.settings.shown_list and features.clock.span[1]:
             # It has learned which of the shown articles is clicked, and takes one that is not shown for a rare find.
             shown = MostRead(features, SHOWN, _SHOWN_HALF_LIFE_HOURS)
@@ -61,42 +77,56 @@ class Candidates:
             time = requests.time[start]
             width = max(len(self._pool(time)), 1)
             if self.prior and (requests.time == time).all():  # the whole pool is then scored only once
-                width = int(self._ranked(time[None])[1][0]) + 1
+                width = max(int(self._ranked(time[None]).sizes[0]), self.reach) + 1
             rows = np.arange(start, min(start + max(AT_ONCE // width, 1), len(requests)))
             yield self._offer(requests.without_candidates(rows))
             start += len(rows)
 
     def _offer(self, requests: Requests) -> Requests:
         times, moment = np.unique(requests.time, return_inverse=True)
-        pools, sizes = self._ranked(times)
-        width = min(int(sizes.max()) + most_reads(self.features, requests), max(map(len, pools)))
-        offsets = offsets_of(np.array([len(pool) for pool in pools]))
-        items = padded(np.concatenate(pools), offsets[:-1], offsets[1:], width)
-        return unread(self.features, requests, items[moment], sizes[moment])
+        pools, sizes, priors = self._ranked(times)
+        lengths = np.array([len(pool) for pool in pools])
+        width = min(max(int(sizes.max()) + most_reads(self.features, requests), self.reach), lengths.max())
+        offsets = offsets_of(lengths)
+        items_RN = padded(np.concatenate(pools), offsets[:-1], offsets[1:], width)[moment]
+        if self.reach and len(rows := np.flatnonzero((sizes < lengths)[moment])):
+            readers, best_RN = requests.without_candidates(rows), items_RN[rows, : self.reach]
+            items_RN[rows, : self.reach] = self._in_own_order(readers, best_RN, priors[moment[rows]])
+        return unread(self.features, requests, items_RN, sizes[moment])
 
-    def _ranked(self, times: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-        """Each time's pool, best first if it must be cut, and how many of it a reader is offered."""
+    def _in_own_order(self, requests: Requests, items_RN: np.ndarray, priors_RN: np.ndarray) -> np.ndarray:
+        asked = requests.offering(np.arange(len(requests) + 1) * self.reach, items_RN.ravel())
+        weights = np.array(list(_FOLLOWING.values()), np.float32)
+        lifts = self.features.named_signals(_following(self.features)).reduced(asked, lambda values: weights @ values)
+        return np.take_along_axis(items_RN, best_first(priors_RN + lifts.reshape(items_RN.shape)), 1)
+
+    def _ranked(self, times: np.ndarray) -> _Ranked:
         if self._latest and self._latest[0] == times.tobytes():
-            return self._latest[1:]
+            return self._latest[1]
         pools = [self._pool(time) for time in times]
-        sizes = np.array([len(pool) for pool in pools])
+        sizes, priors = np.array([len(pool) for pool in pools]), np.zeros((len(times), self.reach), np.float32)
         large = np.flatnonzero(sizes > max(self.size, self.most_whole))
         if self.prior and len(large):
             asked = from_nobody(times[large], [pools[index] for index in large])
             for index, scores in zip(large, np.split(self.prior.score(asked), asked.offsets[1:-1]), strict=True):
                 order = best_first(scores)
-                pools[index], sizes[index] = pools[index][order], self._length(scores[order])
-        self._latest = times.tobytes(), pools, sizes
-        return pools, sizes
+                pools[index], sizes[index] = pools[index][order], self._length(scores, order)
+                priors[index] = scores[order[: self.reach]]
+        self._latest = times.tobytes(), _Ranked(pools, sizes, priors)
+        return self._latest[1]
 
     def _pool(self, time: int) -> np.ndarray:
         return self.features.pools.live_articles(int(time)) if self.pool is None else self.pool
 
-    def _length(self, falling: np.ndarray) -> int:
+    def _length(self, scores: np.ndarray, order: np.ndarray) -> int:
         if not self.elastic:
             return self.size
-        mass = np.cumsum(np.exp(falling - falling[0]), dtype=np.float64)
+        mass = np.cumsum(np.exp(scores[order] - scores[order[0]]), dtype=np.float64)
         return max(self.size, int(np.searchsorted(mass, _KEPT_SHARE * mass[-1])) + 1)
+
+
+def _following(features: Features) -> list[str]:
+    return [name.format(features.log.target) for name in _FOLLOWING]
 
 
 def most_seen(features: Features) -> Scorer:

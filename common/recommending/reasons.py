@@ -4,7 +4,7 @@ An article's events in a channel, or its age, are taken away by giving it the si
 One of the reader's reads is taken away by leaving it out of their history.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,17 +12,18 @@ import numpy as np
 
 from newsjax.common.features.signals.signals import Signals
 from newsjax.common.log.ledger import Ledger
-from newsjax.common.log.log import Timeline
+from newsjax.common.log.log import PADDING, Timeline
 from newsjax.common.log.ragged import offsets_of, row_numbers, spans
 from newsjax.common.log.requests import Requests, concatenate
 from newsjax.common.modeling.scorer import FinalScorer
 from newsjax.common.recommending import phrases
 
-_TYPICAL = 11  # articles that stand for the pool
+_TYPICAL = 11  # articles that stand for the pool; odd, so that one is the median
 _LATEST_READS = 9  # those that are tried
 _WORTH_SAYING = 0.05  # in logits; a pick's greatest cause is given however small
 _NOISE = 1e-4
 _MOST_CAUSES = 3
+_AT_ONCE = 5_000  # picks, each of whose trials holds its signals
 _OF_EVENTS, _OF_AGE, _OF_CONTENT, _OF_OTHERS = (
     ("trend", "rate"),
     ("age",),
@@ -42,8 +43,10 @@ class Cause(NamedTuple):
 
 def reasons(scorer: FinalScorer, picks: Requests, pool: np.ndarray) -> list[str]:
     """Each pick's causes in words, the greatest first."""
-    if not len(picks.item):
-        return []
+    return [words for some in picks.in_blocks(_AT_ONCE) for words in _reasons(scorer, some, pool)]
+
+
+def _reasons(scorer: FinalScorer, picks: Requests, pool: np.ndarray) -> list[str]:
     trial = _Trial(scorer, picks, pool)
     causes = [*trial.of_articles(), *trial.of_reads()]
     if not causes:
@@ -77,13 +80,19 @@ class _Trial:
         item = np.empty(offsets[-1], np.int32)
         item[self._picked] = picks.item
         item[self._typical_RT] = _typical(self._features.clock.ledger, pool)
-        self._requests = self._features.with_signals(self._features.in_one_pass(picks.offering(offsets, item)))
         self._term = self._features.encoding.freshness
-        self._fresh = self._features.fresh_signals.of(self._requests) if self._term else None
         self._of_articles = self._features.fresh_signals if self._term else self._features.signals
-        channels = self._of_articles.subjects("trend") if self._of_articles else ()
-        causes = [(groups, None) for groups in (_OF_AGE, _OF_CONTENT, _OF_OTHERS)]
-        self._scores, self._lifts = self._with_usual([*causes, *((_OF_EVENTS, channel) for channel in channels)])
+        self._tried_RH = self._reads_to_try()
+
+        # A pass of signals, and one of the model, each have a fixed cost, so all trials share them.
+        trials = self._whole_and_without_reads(picks.offering(offsets, item))
+        trials = self._features.with_signals(self._features.in_one_pass(trials))
+        self._requests = trials.part(0, len(picks))
+        varied = self._with_usual_signals()
+        scores = scorer.score(concatenate([trials, *varied.values()]))
+        self._scores, self._without_reads = scores[: len(item)], scores[len(item) : len(trials.item)]
+        lower = dict(zip(varied, scores[len(trials.item) :].reshape(-1, len(item)), strict=True))
+        self._lifts = self._lifts_over(lower)
 
     def of_articles(self) -> Iterator[Cause]:
         features, item = self._features, self._picks.item
@@ -97,23 +106,13 @@ class _Trial:
 
     def of_reads(self) -> Iterator[Cause]:
         """The one read that lifts a pick most, both in itself and against the pool."""
-        features = self._features
-        if not features.needs.channels and not features.signals:
-            return
-        past = features.clock.past(features.log.target, self._picks)
-        latest_RH = past.newest_first(min(_LATEST_READS, features.schema.history))
-        tried_RH = latest_RH[:, latest_RH.any(0)]
+        features, tried_RH, offsets = self._features, self._tried_RH, self._requests.offsets
         if not tried_RH.size:
             return
-        row, place = np.nonzero(tried_RH)  # most readers have few reads
-        everyone = np.arange(len(tried_RH))
-        scores = self._without(np.append(everyone, row), np.append(np.zeros_like(everyone), tried_RH[row, place]))
-        whole, places = (
-            scores[: len(self._scores)],
-            spans(self._requests.offsets[row], self._requests.offsets[row + 1])[0],
-        )
-        loss_HN = np.zeros((tried_RH.shape[1], len(whole)), np.float32)
-        loss_HN[place.repeat(np.diff(self._requests.offsets)[row]), places] = whole[places] - scores[len(whole) :]
+        row, place = np.nonzero(tried_RH)
+        places, _ = spans(offsets[row], offsets[row + 1])
+        loss_HN = np.zeros((tried_RH.shape[1], len(self._scores)), np.float32)
+        loss_HN[place.repeat(np.diff(offsets)[row]), places] = self._scores[places] - self._without_reads
         lifts = loss_HN[:, self._picked] - np.maximum(loss_HN[:, self._typical_RT].mean(2), 0)[:, self._owner]
         read = tried_RH[self._owner, np.argmax(lifts, 0)]
         content = np.maximum(self._lifts[_OF_CONTENT, None], 0)
@@ -126,35 +125,51 @@ class _Trial:
     def _reads_ids_alone(self) -> bool:
         return [name for name in self._features.fields if name.startswith("article.")] == ["article.article_id"]
 
-    def _without(self, rows: np.ndarray, reads: np.ndarray) -> np.ndarray:
-        """The scores of each of these requests, had its reader never read that article."""
-        columns = {name: values for name, values in self._requests.columns.items() if name != "signals"}
-        requests = replace(self._requests, columns=columns).take(rows)
+    def _reads_to_try(self) -> np.ndarray:
+        """[readers, reads], newest first, then PADDING."""
+        features = self._features
+        count = min(_LATEST_READS, features.schema.history) if features.needs.channels or features.signals else 0
+        latest_RH = features.clock.past(features.log.target, self._picks).newest_first(count)
+        return latest_RH[:, latest_RH.any(0)]
+
+    def _whole_and_without_reads(self, requests: Requests) -> Requests:
+        """Every request, and then each again for each read that is tried, as if its reader had never read that."""
+        if not self._tried_RH.size:
+            return requests
+        row, place = np.nonzero(self._tried_RH)  # most readers have few reads
+        everyone = np.arange(len(requests))
+        requests = requests.take(np.append(everyone, row))
+        left_out = np.append(np.full_like(everyone, PADDING), self._tried_RH[row, place])
         past = self._features.clock.past(self._features.log.target, requests)
         index, offsets = spans(past.start, past.stop)
         owner = row_numbers(offsets)
-        kept = past.timeline.item[index] != reads[owner]
-        offsets, index = offsets_of(np.bincount(owner[kept], minlength=len(rows))), index[kept]
+        kept = past.timeline.item[index] != left_out[owner]
+        offsets, index = offsets_of(np.bincount(owner[kept], minlength=len(requests))), index[kept]
         history = Timeline(offsets, past.timeline.time[index], past.timeline.item[index])
-        return self._scorer.score(replace(requests, history=history, history_row=np.arange(len(rows))))
+        return replace(requests, history=history, history_row=np.arange(len(requests)))
 
-    def _with_usual(self, causes: Sequence[_Taken]) -> tuple[np.ndarray, dict[_Taken, np.ndarray]]:
-        """The scores, and how far each pick falls with the pool's usual values for each cause's signals."""
-        requests, features, signals = self._requests, self._features, self._features.signals
-        varied = {}
-        for cause in causes:
-            if signals and signals.columns(*cause).any():
-                usual = self._usual(requests.columns["signals"], signals, *cause)
-                varied[cause] = replace(requests, columns={**requests.columns, "signals": usual})
-        scores, *others = np.split(self._scorer.score(concatenate([requests, *varied.values()])), 1 + len(varied))
-        lifts = dict.fromkeys(causes, np.zeros_like(scores))
-        lifts |= {cause: scores - lower for cause, lower in zip(varied, others, strict=True)}
-        if self._term and self._fresh is not None:
-            for cause in filter(lambda cause: features.fresh_signals.columns(*cause).any(), causes):
-                usual = self._usual(self._fresh, features.fresh_signals, *cause)
-                lifts[cause] = lifts[cause] + requests.columns["freshness"] - self._term.of(usual.T)
-        return scores, {cause: lift[self._picked] for cause, lift in lifts.items()}
+    def _causes(self) -> list[_Taken]:
+        channels = self._of_articles.subjects("trend") if self._of_articles else ()
+        of_events = [(_OF_EVENTS, channel) for channel in channels]
+        return [(_OF_AGE, None), (_OF_CONTENT, None), (_OF_OTHERS, None), *of_events]
 
-    def _usual(self, values: np.ndarray, signals: Signals, groups: Sequence[str], subject: str | None) -> np.ndarray:
-        median = np.median(values[self._typical_RT], 1)[self._requests.owners()]
-        return np.where(signals.columns(groups, subject), median, values)
+    def _with_usual_signals(self) -> dict[_Taken, Requests]:
+        """For each cause that the model reads."""
+        requests, signals = self._requests, self._features.signals
+        usual = self._usual(requests.columns["signals"], signals) if signals else {}
+        return {cause: replace(requests, columns={**requests.columns, "signals": one}) for cause, one in usual.items()}
+
+    def _lifts_over(self, lower: Mapping[_Taken, np.ndarray]) -> dict[_Taken, np.ndarray]:
+        """How far each pick falls without each cause: to the model's `lower` scores, and in the freshness term."""
+        lifts = {cause: self._scores - lower.get(cause, self._scores) for cause in self._causes()}
+        if self._term:
+            signals = self._features.fresh_signals
+            for cause, usual in self._usual(signals.of(self._requests), signals).items():
+                lifts[cause] += self._requests.columns["freshness"] - self._term.of(usual.T)
+        return {cause: lift[self._picked] for cause, lift in lifts.items()}
+
+    def _usual(self, values: np.ndarray, signals: Signals) -> dict[_Taken, np.ndarray]:
+        """For each cause that is among these signals: the values, with its own at the pool's medians."""
+        median = np.sort(values[self._typical_RT], 1)[:, _TYPICAL // 2][self._requests.owners()]
+        masks = {cause: signals.columns(*cause) for cause in self._causes()}
+        return {cause: np.where(mask, median, values) for cause, mask in masks.items() if mask.any()}

@@ -33,6 +33,7 @@ _CHANGED_SINCE = {
             "data.signals",
             "data.scale_signals",
             "data.shortlist",
+            "data.finalists",
             "data.shown_list",
             "data.text_pooling",
             "data.text_prefix",

@@ -71,26 +71,13 @@ class Intake:
 
         `request_id` names the list that a row belongs to, and `clicked` is there only if it is false.
         """
-        rows, met = self._as_sent(records) or self._read_events(records), Counter[bytes]()
+        rows = self._as_sent(records) or self._read_events(records)
         for number, row in enumerate(rows, 1):
             if fault := self._fault(row, now):
                 raise UserError(f"{SENT}, row {number}: {fault}.")
         rows = self._on_articles(rows)
-        listed = {row["timestamp"] for row in rows if row.get("clicked") is False}
-        for row in rows:
-            self._settle_channel(row)
-            if "user_id" in row and self.is_anonymous(row["user_id"]):
-                del row["user_id"]
-            is_stranger = "user_id" not in row and anonymous.is_no_session(row.get("session_id"))
-            if "clicked" in row and (row["timestamp"] in listed or not is_stranger):
-                row.setdefault("request_id", f"@{row['timestamp']}")  # what a reader is shown at one time is one list
-            if is_stranger:
-                row["session_id"] = _stand_in(row, met)
-            if row.get("clicked"):
-                del row["clicked"]
-        channels = {row["channel"] for row in rows if "channel" in row} - set(self._ledger.channels)
-        if channels and len(channels) + len(self._ledger.channels) > _MOST_CHANNELS:
-            raise UserError(f"These rows would take the log past its limit of {_MOST_CHANNELS} channels.")
+        self._settle_channels(rows)
+        self._settle_readers_and_lists(rows)
         return [row for row in rows if "clicked" not in row or "channel" not in row]
 
     def are_known(self, reads: Sequence[Row]) -> np.ndarray:
@@ -189,13 +176,29 @@ class Intake:
                 row["article_id"] = self._ledger.items["article_id"][int(item)]
         return [row for row in rows if row.get("article_id") or "text" in row]
 
-    def _settle_channel(self, row: Row) -> None:
+    def _settle_channels(self, rows: Sequence[Row]) -> None:
         """The log's spelling, and none for the target."""
-        if name := row.pop("channel", None):
-            known = next((one for one in self._ledger.channels if one.lower() == name.lower()), None)
-            is_source = self._has_sources and "article_id" in row
-            if known != self._ledger.log.target and not is_source:
-                row["channel"] = known or name
+        known = {name.lower(): name for name in reversed(self._ledger.channels)}
+        for row in rows:
+            name, is_source = row.pop("channel", None), self._has_sources and "article_id" in row
+            if name and not is_source and (name := known.setdefault(name.lower(), name)) != self._ledger.log.target:
+                row["channel"] = name
+        if len(known) > max(_MOST_CHANNELS, len(self._ledger.channels)):
+            raise UserError(f"These rows would take the log past its limit of {_MOST_CHANNELS} channels.")
+
+    def _settle_readers_and_lists(self, rows: Sequence[Row]) -> None:
+        """Every row gets a user or a session, and every row of a list gets the list's name."""
+        listed, met = {row["timestamp"] for row in rows if row.get("clicked") is False}, Counter[bytes]()
+        for row in rows:
+            if "user_id" in row and self.is_anonymous(row["user_id"]):
+                del row["user_id"]
+            is_stranger = "user_id" not in row and anonymous.is_no_session(row.get("session_id"))
+            if "clicked" in row and (row["timestamp"] in listed or not is_stranger):
+                row.setdefault("request_id", f"@{row['timestamp']}")  # what a reader is shown at one time is one list
+            if is_stranger:
+                row["session_id"] = _stand_in(row, met)
+            if row.get("clicked"):
+                del row["clicked"]
 
 
 def _stand_in(row: Row, met: Counter[bytes]) -> str:

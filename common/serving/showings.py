@@ -13,6 +13,7 @@ from newsjax.common.log.splits import MINUTE
 from newsjax.common.serving.intake import Intake, Row, reader_of
 
 REMEMBERED = 50_000  # of the latest names
+_UNDER_A_NAME = 100  # of the latest lists, and of clicks, since a site may use one name for ever
 _PAUSE = 30 * MINUTE  # after which a name that is used again begins a whole new list
 
 Key = tuple[str, str]  # a reader, and the name of a list
@@ -64,8 +65,11 @@ class Showings:
             named = self._named.setdefault((reader_of(row), row["request_id"]), _Named())
             if "clicked" not in row:
                 named.clicks.append(row)
+                del named.clicks[:-_UNDER_A_NAME]
             elif not row["clicked"]:
                 named.lists.setdefault(row["impression_id"], _List(row)).articles.add(row["article_id"])
+                if len(named.lists) > _UNDER_A_NAME:
+                    del named.lists[next(iter(named.lists))]
             elif row["impression_id"] in named.lists:
                 named.lists[row["impression_id"]].clicked.add(row["article_id"])
         while len(self._named) > REMEMBERED:

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import newsjax
+from newsjax.common.log.requests import from_nobody
 from newsjax.common.log.splits import TEST
 from newsjax.common.recommending.candidates import Candidates
 from tests import planted, tiny
@@ -86,6 +87,35 @@ def test_a_shortlist_is_the_readers_freshest_unread_articles(run):
         freshness, inside = run.features.freshness(pool), np.isin(pool.item, kept)
         assert 30 <= len(kept) == inside.sum() < len(pool.item) / 2
         assert freshness[inside].min() >= freshness[~inside].max() - 1e-5
+
+
+@pytest.fixture(scope="module")
+def with_finalists(log, tmp_path_factory):
+    config = tiny.config("fusion", log, data__shortlist=60, data__finalists=12, eval__pool_clicks=300)
+    return newsjax.open_run(newsjax.train(config, tmp_path_factory.mktemp("run"))["workdir"])
+
+
+def test_finalists_are_the_shortlists_best_by_freshness_and_by_what_followed_the_readers_reads(with_finalists):
+    features, targets = with_finalists.features, with_finalists.targets
+    requests = targets.asking(targets.pool_rows(TEST)[:40])
+    (whole,), (final,) = (list(one.offered(requests)) for one in (Candidates(features), Candidates.of_model(features)))
+    follow = features.named_signals([f"follow.count(news,{read},7d)" for read in ("latest", "second")])
+    lifted = 0
+    for row in np.arange(40)[:, None]:
+        pool, kept = whole.take(row), final.take(row).item
+        live = from_nobody(pool.time, [features.pools.live_articles(int(pool.time[0]))])
+        freshness, inside = features.freshness(pool), np.isin(pool.item, kept)
+        shortlisted = freshness >= np.sort(features.freshness(live))[-60]
+        merit = freshness + shortlisted * (follow.of(pool) @ [4, 2])
+        assert len(kept) == inside.sum() == 12 and merit[inside].min() >= merit[~inside].max() - 1e-4
+        assert next(Candidates.of_model(features).offered(requests.take(row))).item.tolist() == kept.tolist()
+        lifted += freshness[inside].min() < freshness[~inside].max()
+    assert lifted > 20
+
+
+def test_finalists_give_way_to_a_longer_list_and_are_what_the_pool_test_ranks(with_finalists):
+    assert [len(with_finalists.recommend("u5", at=str(NOW), k=k)) for k in (12, 40, 70)] == [12, 40, 70]
+    test_the_pool_figures_are_those_of_recommend(with_finalists)
 
 
 def test_without_the_cited_cause_a_pick_scores_lower(results, run, log, tmp_path):

@@ -22,6 +22,7 @@ CONTEXT = {"data__univalent": ("device", "gender")}
     [
         ("fusion", CONTEXT, False),
         ("fusion", CONTEXT, True),
+        ("fusion", {"freshness": "on", "data__shortlist": 60, "data__finalists": 25}, True),
         ("dan", {}, True),
         ("dfm_retrieval", {"freshness": "off"}, True),
         ("baselines/gbdt_signals", {}, True),

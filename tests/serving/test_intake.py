@@ -194,3 +194,48 @@ def test_a_retrain_resumes_while_the_service_goes_on_writing(past, tmp_path):
         assert jobs.train(past.log, tmp_path / "run", data__journal=str(journal))["steps_trained"] == 6
     kept, whole = newsjax.open_run(tmp_path / "run"), newsjax.open_run(tmp_path / "run", journal=journal)
     assert kept.features.log.fingerprint == kept.record.fingerprint != whole.features.log.fingerprint
+
+
+def test_a_new_channel_has_one_spelling(tmp_path, caller, past):
+    caller.ask("/events", [read(past.known[0], n, channel=name) for n, name in enumerate(["Share", "share"])])
+    caller.ask("/events", [read(past.known[0], 2, channel="SHARE")])
+    assert [row["channel"] for row in journal_rows(tmp_path)] == ["Share"] * 3
+
+
+def test_a_name_that_is_used_for_ever_keeps_only_its_latest_lists_and_clicks(past, tmp_path, caller, monkeypatch):
+    monkeypatch.setattr("newsjax.common.serving.showings._UNDER_A_NAME", 2)
+    a, b, unlisted = past.known[:3]
+    for hour in range(5):
+        caller.ask("/events", [read(one, 3600 * hour, request_id="home", clicked=0) for one in (a, b)])
+        caller.ask("/events", [read(one, 3600 * hour + 9, request_id="home") for one in (b, unlisted)])
+    assert lists(past, tmp_path) == [([a, b], [b])] * 5
+    (named,) = caller.service._showings._named.values()
+    assert len(named.lists) == len(named.clicks) == 2
+
+
+def test_rows_are_read_as_the_log_s_own_were(past, tmp_path):
+    """There, reader 0 is every visitor, `channel` is where they came from, and two columns have the site's names."""
+    events = pl.read_csv(past.log / "events.csv").filter(clicked=1, channel="news")
+    number = pl.int_range(pl.len())
+    (tmp_path / "log").mkdir()
+    events.select(
+        "timestamp",
+        "article_id",
+        member=pl.when(number % 3 == 0).then(pl.lit("0")).otherwise("user_id"),
+        channel=pl.when(number % 2 == 0).then(pl.lit("organic")).otherwise(pl.lit("referral")),
+    ).write_csv(tmp_path / "log/events.csv")
+    pl.read_csv(past.log / "articles.csv").rename({"category": "desk"}).write_csv(tmp_path / "log/articles.csv")
+    columns = {"data__columns__user_id": "member", "data__columns__category": "desk"}
+    jobs.train(tmp_path / "log", tmp_path / "run", "baselines/trending", **columns)
+
+    with calling(tmp_path / "run", tmp_path / "journal") as caller:
+        new = [{"article_id": name, "desk": name, "published_at": T} for name in ("storm", "vote")]
+        caller.ask("/articles", new)
+        sent = {"article_id": "storm", "timestamp": T + 1, "channel": "organic"}
+        caller.ask("/events", [sent | {"member": member} for member in (0, 0, "u")])
+        asked = {"at": T + 2, "only": {"desk": ["storm", "vote"]}}
+        assert caller.ids("/recommend", user="u", **asked) == ["vote"]
+        assert caller.ids("/recommend", user=0, **asked) == ["storm", "vote"]
+        assert caller.ids("/recommend", **asked, without={"category": "storm"}) == ["vote"]
+    rows = journal_rows(tmp_path / "journal")
+    assert [(row.get("user_id"), row.get("channel")) for row in rows] == [(None, None), (None, None), ("u", None)]

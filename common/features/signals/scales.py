@@ -1,5 +1,7 @@
 """The fixed functions that bring counts and ages to about unit size, so that no signal is fitted."""
 
+import functools
+
 import numpy as np
 
 from newsjax.common.log.splits import DAY, HOUR, MINUTE
@@ -9,6 +11,7 @@ _UNITS = {"m": MINUTE, "h": HOUR, "d": DAY}
 _MOMENT = 10_000  # milliseconds
 
 
+@functools.cache
 def periods(*labels: str) -> tuple[int, ...]:
     """In milliseconds, from such as `30m`, `3h` and `7d`."""
     return tuple(int(label[:-1]) * _UNITS[label[-1]] for label in labels)

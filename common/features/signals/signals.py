@@ -40,11 +40,13 @@ class Signals:
                 "This run's signals walk the whole log, which is slow. Train anew, with --init_from or without."
             )
         # A formula is called once, and its variants fill the rows of a table, from which the columns are laid out.
-        self._calls: dict[Column, list[int]] = defaultdict(list)
+        calls: dict[Column, list[int]] = defaultdict(list)
         for column in dict.fromkeys(one._replace(form=Form.plain) for one in self._columns):
-            self._calls[column._replace(variant=0)].append(column.variant)
-        rows = [call._replace(variant=variant) for call, variants in self._calls.items() for variant in variants]
+            calls[column._replace(variant=0)].append(column.variant)
+        rows = [call._replace(variant=variant) for call, variants in calls.items() for variant in variants]
         self._rows = np.array([rows.index(one._replace(form=Form.plain)) for one in self._columns])
+        self._calls = [(call, len(variants), _index(variants)) for call, variants in calls.items()]
+        self._masks: dict[tuple, np.ndarray] = {}
         self._forms = np.array([one.form for one in self._columns])
 
     def of(self, requests: Requests, scaling: np.ndarray | None = None) -> np.ndarray:
@@ -74,8 +76,10 @@ class Signals:
 
         `category.overall` is in none: unlike the rest of its group, it says nothing of the reader.
         """
-        chosen = np.array([one.group in groups and subject in (None, one.subject) for one in self._columns])
-        return chosen & [one.formula is not overall for one in self._columns]
+        if (key := (*groups, subject)) not in self._masks:
+            chosen = np.array([one.group in groups and subject in (None, one.subject) for one in self._columns])
+            self._masks[key] = chosen & [one.formula is not overall for one in self._columns]
+        return self._masks[key]
 
     def subjects(self, group: str) -> list[str]:
         return list(dict.fromkeys(one.subject for one in self._columns if one.group == group))
@@ -83,20 +87,26 @@ class Signals:
     def _table(self, requests: Requests) -> np.ndarray:
         blocks = [Block(self._clock, self._schema, self._vectors, requests, whole) for whole in (False, True)]
         table, done = np.empty((self._rows.max() + 1, len(requests.item)), np.float32), 0
-        for call, variants in self._calls.items():
-            block, rows = blocks[call.whole], table[done : done + len(variants)]
-            values = np.atleast_2d(call.formula(block, call.subject))
-            for row, variant in zip(rows, variants, strict=True):
-                row[:] = values[variant]
+        for call, count, variants in self._calls:
+            block, rows = blocks[call.whole], table[done : done + count]
+            values = call.formula(block, call.subject)
+            rows[:] = values if values.ndim == 1 else values[variants]
             if call.subject == PAGES:
                 rows *= ~block.pageless
-            done += len(variants)
+            done += count
         return table
+
+
+def _index(variants: list[int]) -> slice | list[int]:
+    """A slice where one will do, since it copies nothing."""
+    return slice(len(variants)) if variants == list(range(len(variants))) else variants
 
 
 def _for_blocks(requests: Requests, fill: Callable[[Requests, slice], None]) -> None:
     def one(cut: tuple[int, int]) -> None:
         fill(requests.part(*cut), slice(*requests.offsets[list(cut)]))
 
-    cuts = requests.cuts(_AT_ONCE)
-    list((_THREADS.map if len(cuts) > 1 else map)(one, cuts))
+    if len(requests.item) > _AT_ONCE:
+        list(_THREADS.map(one, requests.cuts(_AT_ONCE)))
+    elif len(requests.item):
+        fill(requests, slice(None))

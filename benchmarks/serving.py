@@ -70,14 +70,14 @@ def latency(setting: Setting) -> Iterator[Sequence[object]]:
     yield "path", "clients", "median", "99th percentile", "times /health", "answers a second"
     with serving(*setting.flags("latency")) as server, httpx2.Client(trust_env=False) as library:
         client, batches = Client(server.port), iter(setting.batches)
-        events = [event for batch in itertools.islice(batches, _ROUNDS // BATCH) for event in batch]
-        client.post("/events", events)
 
         def with_httpx(path: str, body: bytes | None) -> None:
             url = f"http://127.0.0.1:{server.port}{path}"
             library.request("POST" if body else "GET", url, content=body).raise_for_status()
 
         for label, send in {"1, http.client": client.send, "1, httpx": with_httpx}.items():
+            events = [event for batch in itertools.islice(batches, _ROUNDS // BATCH) for event in batch]
+            client.post("/events", events)
             bodies = setting.bodies(events)
             times: dict[str, list[float]] = {name: [] for name in bodies}
             # In short runs, so that each path meets the machine's drift alike, and finds the caches as a busy site has.

@@ -45,7 +45,7 @@ def _read_only(value: Any) -> Any:
     """Numba would compile again for each mix of writable, mapped and strided arrays."""
     if isinstance(value, np.ndarray):
         view = np.ascontiguousarray(value).view()
-        view.setflags(False)
+        view.setflags(write=False)
         return view
     return tuple(map(_read_only, value)) if isinstance(value, tuple) else value
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 
 from newsjax.common.batches.targets import Targets
-from newsjax.common.evaluation.evaluate import finite_scores
 from newsjax.common.experiments.behaviour import LIST_LENGTH, novelty
 from newsjax.common.features.features import Features
 from newsjax.common.log.requests import Requests
@@ -32,8 +31,9 @@ def variety(scorer: Scorer, targets: Targets) -> dict[str, dict[str, float]]:
     for rules in (Rules(diversity=level) for level in LEVELS):
         by_size[Candidates.of_model(features, size_for(LIST_LENGTH, rules)).size].append(rules)
     for size, all_rules in by_size.items():
-        for offered in pool_requests(targets, rows, Candidates.of_model(features, size)):
-            scores = finite_scores(scorer, offered)
+        candidates = Candidates.of_model(features, size)
+        for offered in pool_requests(targets, rows, candidates):
+            scores = candidates.scores(scorer, offered)
             for rules in all_rules:
                 best = pick(features, offered, scores, LIST_LENGTH, rules)
                 lists[rules.diversity] += [best.part(row, row + 1) for row in range(len(best))]

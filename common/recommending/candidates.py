@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from newsjax.common.evaluation.evaluate import finite_scores
 from newsjax.common.features.features import Features
 from newsjax.common.log.log import PADDING, SHOWN
-from newsjax.common.log.ragged import offsets_of, padded
+from newsjax.common.log.ragged import offsets_of, padded, spans
 from newsjax.common.log.requests import Requests, from_nobody
 from newsjax.common.log.sorting import best_first
 from newsjax.common.modeling.most_read import MostRead
@@ -39,6 +40,7 @@ class Candidates:
         most_whole: a pool of up to this many is not narrowed.
         elastic: a shortlist grows until it holds most of the prior's softmax. Where that says little, little is cut.
         reach: so many of the prior's best are ordered anew for each reader, by what followed their latest reads.
+        judged: if any, the model scores only so many of the prior's best. The rest follow in the prior's order.
         pool: what rules have left of the live articles, for requests of one time.
     """
 
@@ -48,6 +50,7 @@ class Candidates:
     most_whole: int = 0
     elastic: bool = False
     reach: int = 0
+    judged: int = 0
     pool: np.ndarray | None = None
     _latest: tuple[bytes, _Ranked] | None = None
 
@@ -63,7 +66,7 @@ class Candidates:
         elif signals and features.schema.exposures and features.settings.shown_list and features.clock.span[1]:
             # It has learned which of the shown articles is clicked, and takes one that is not shown for a rare find.
             shown = MostRead(features, SHOWN, _SHOWN_HALF_LIFE_HOURS)
-            return cls(features, shown, max(features.settings.shown_list, k))
+            return cls(features, shown, max(features.settings.shown_list, k), judged=features.settings.shown_list)
         elif signals and features.clock.span[1]:
             prior = most_seen(features)
         else:
@@ -81,6 +84,19 @@ class Candidates:
             rows = np.arange(start, min(start + max(AT_ONCE // width, 1), len(requests)))
             yield self._offer(requests.without_candidates(rows))
             start += len(rows)
+
+    def scores(self, scorer: Scorer, offered: Requests) -> np.ndarray:
+        """Of a chunk of `offered`. Those that are not judged tie with the worst that is."""
+        if not self.judged:
+            return finite_scores(scorer, offered)
+        start = offered.offsets[:-1]
+        places, offsets = spans(start, np.minimum(start + self.judged, offered.offsets[1:]))
+        judged, worst = offered.offering(offsets, offered.item[places]), np.full(len(offered), np.inf, np.float32)
+        own = finite_scores(scorer, judged)
+        np.minimum.at(worst, judged.owners(), own)
+        scores = worst[offered.owners()]
+        scores[places] = own
+        return scores
 
     def _offer(self, requests: Requests) -> Requests:
         times, moment = np.unique(requests.time, return_inverse=True)
@@ -105,7 +121,7 @@ class Candidates:
             return self._latest[1]
         pools = [self._pool(time) for time in times]
         sizes, priors = np.array([len(pool) for pool in pools]), np.zeros((len(times), self.reach), np.float32)
-        large = np.flatnonzero(sizes > max(self.size, self.most_whole))
+        large = np.flatnonzero(sizes > (self.judged or max(self.size, self.most_whole)))
         if self.prior and len(large):
             asked = from_nobody(times[large], [pools[index] for index in large])
             for index, scores in zip(large, np.split(self.prior.score(asked), asked.offsets[1:-1]), strict=True):

@@ -65,8 +65,8 @@ class Recommender:
 
         def chosen(readers: Audience, size: int) -> Iterator[Requests]:
             done = 0
-            for offered in self._offered(readers, pool, size, retriever):
-                best = pick(self._features, offered, finite_scores(self._scorer, offered), k, rules)
+            for offered, scores in self._scored(readers, pool, size, retriever):
+                best = pick(self._features, offered, scores, k, rules)
                 fewest = int(np.diff(offered.offsets).min())
                 if np.diff(best.offsets).min() < wanted and max(size, fewest) < len(pool):
                     again = replace(readers, keys=readers.keys[done : done + len(offered)])
@@ -91,14 +91,15 @@ class Recommender:
             {"rank": rank, **articles.to_dict(), "score": scores, "reason": pl.Series(words, dtype=pl.String)}
         )
 
-    def _offered(
+    def _scored(
         self, audience: Audience, pool: np.ndarray, size: int, retriever: Shortlister | None
-    ) -> Iterator[Requests]:
+    ) -> Iterator[tuple[Requests, np.ndarray]]:
         features = self._features
         if not retriever or not len(pool):
             candidates = Candidates.of_model(features, size)
             candidates = replace(candidates, pool=pool, prior=self._prior or candidates.prior)
-            yield from candidates.offered(audience.requests(features))
+            for offered in candidates.offered(audience.requests(features)):
+                yield offered, candidates.scores(self._scorer, offered)
             return
         size = max(_RETRIEVED, size)
         step = max(AT_ONCE // min(4 * size, len(pool)), 1)
@@ -106,7 +107,8 @@ class Recommender:
             readers = replace(audience, keys=audience.keys[start : start + step])
             requests = readers.requests(features)
             items = retriever.shortlist(readers, features.log, pool, size + most_reads(features, requests))
-            yield unread(features, requests, items, np.full(len(requests), size))
+            offered = unread(features, requests, items, np.full(len(requests), size))
+            yield offered, finite_scores(self._scorer, offered)
 
 
 def size_for(k: int, rules: Rules) -> int:

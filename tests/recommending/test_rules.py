@@ -177,3 +177,15 @@ def test_the_command_line_takes_the_same_rules(runs):
     ]
     printed = json.loads(tiny.launch("--mode=recommend", "--related=A1400", *flags).stdout)["recommendations"]
     assert printed == runs["dfm"].related("A1400", at=NOW, **rules).to_dicts() and len(printed) == 4
+
+
+def test_beyond_the_shown_list_articles_follow_by_their_showings_and_displace_none(runs):
+    run = runs["fusion"]
+    short, long = (run.recommend(USER, at=NOW, k=k) for k in (10, 30))
+    assert long["article_id"][:10].equals(short["article_id"]) and short["score"].n_unique() == 10
+    np.testing.assert_allclose(long["score"], [*short["score"], *[short["score"][-1]] * 20], rtol=1e-5)
+    following = run.recommend(USER, at=NOW, exclude=short["article_id"].to_list())
+    assert set(following["article_id"]) == set(long["article_id"][10:20])
+    assert run.recommend(USER, at=NOW, diversity=1e-6)["article_id"][:9].equals(short["article_id"][:9])
+    capped = run.recommend(USER, at=NOW, per_category=1)
+    assert capped["article_id"][0] == short["article_id"][0]

@@ -89,7 +89,7 @@ def contents(options: ReadOptions, table: str) -> Iterator[tuple[Path, bytes]]:
 
 
 def read(options: ReadOptions, fields: Mapping[str, Kind]) -> Tables:
-    """It refuses nothing that the service acknowledged, whatever columns have been declared since."""
+    """It refuses a row that the service acknowledged only if a column declared since is not of its kind there."""
     frames = {}
     for table in TABLES:
         parts = [frame_of(b"", table, fields)]

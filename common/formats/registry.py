@@ -1,7 +1,7 @@
 """Tells a log's format, and reads it. A format is a module with `recognises`, `sources` and `read`."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -42,15 +42,15 @@ def read(path: Path, options: ReadOptions) -> Tables:
     return tables
 
 
-def article_rows(path: Path, options: ReadOptions, column: str) -> Iterator[Rows]:
-    """Blocks of the articles table with one further column, in the formats whose tables may have any."""
+def article_rows(path: Path, options: ReadOptions, columns: Sequence[str]) -> Iterator[Rows]:
+    """Blocks of the articles table with these further columns, in the formats whose tables may have any."""
     if archives := _archives(path):
         with unpacked(archives) as root:
-            yield from article_rows(_log_within(root), options, column)
+            yield from article_rows(_log_within(root), options, columns)
     elif (layout := _format_of(path, options)) in (own, ebnerd):
         for file in own_files.files(path, "articles") if layout is own else layout.sources(path)[:1]:
             folders = file.relative_to(path).parts[:-1] if layout is own else ()
-            yield from read_table(file, ("article_id",), (column,), options, folders=folders)
+            yield from read_table(file, ("article_id",), columns, options, folders=folders)
 
 
 def _read(path: Path, options: ReadOptions) -> tuple[Tables, list[str]]:

@@ -6,13 +6,15 @@ import numpy as np
 
 from newsjax.common.formats import urls
 from newsjax.common.log.ledger import Ledger, Revisions
+from newsjax.common.tabular.rows import tidy_id
 
 
 def find_articles(ledger: Ledger, names: Sequence[str], missing: int) -> np.ndarray:
     """`article_rows` for a few names, among all that the ledger has by now."""
     rows = ledger.articles.rows(names, -1)
     for place in np.flatnonzero(rows < 0).tolist():
-        listed = _listing(ledger).find(names[place]) if urls.looks_like_url(names[place]) else None
+        name = tidy_id(names[place])
+        listed = (_listing(ledger).find(name) if urls.looks_like_url(name) else None) or name
         rows[place] = ledger.articles.rows([listed], missing)[0]
     return rows
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from newsjax.common.log.ragged import reversed_ends, row_numbers, spans
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.searching import bisect, first_from
 from newsjax.common.log.splits import DAY, NEVER, Split, is_timed
+from newsjax.common.tabular.times import now
 
 # A list of articles may be this much newer than the events. A later publication is taken to be scheduled.
 LATEST_PUBLICATION = 3 * DAY
@@ -56,7 +56,7 @@ class Clock:
     def present(self) -> int:
         """When to recommend by default: the log's end, or just after an article that has been published since."""
         end, published = self.span[1], self.log.items["published_at"].drop_nulls().to_numpy()
-        limit = min(end + LATEST_PUBLICATION, int(datetime.now(UTC).timestamp() * 1000))
+        limit = min(end + LATEST_PUBLICATION, now())
         return int(published.max(where=published <= limit, initial=end - 1)) + 1 if end else 0
 
     def horizon(self, channel: str, time: np.ndarray) -> np.ndarray:

@@ -121,7 +121,8 @@ class Candidates:
             return self._latest[1]
         pools = [self._pool(time) for time in times]
         sizes, priors = np.array([len(pool) for pool in pools]), np.zeros((len(times), self.reach), np.float32)
-        large = np.flatnonzero(sizes > (self.judged or max(self.size, self.most_whole)))
+        most_unordered = self.judged or max(self.size, self.most_whole)  # the prior has no say in such a pool
+        large = np.flatnonzero(sizes > most_unordered)
         if self.prior and len(large):
             asked = from_nobody(times[large], [pools[index] for index in large])
             for index, scores in zip(large, np.split(self.prior.score(asked), asked.offsets[1:-1]), strict=True):

@@ -11,10 +11,11 @@ from newsjax.common.features.features import Features
 from newsjax.common.log.addresses import find_articles
 from newsjax.common.log.ids import article_rows
 from newsjax.common.log.log import PADDING
-from newsjax.common.log.splits import is_timed
+from newsjax.common.log.splits import NEVER, is_timed
 from newsjax.common.recommending.rules import Rules
 from newsjax.common.tabular.headers import plain_name
-from newsjax.common.tabular.times import format_time
+from newsjax.common.tabular.rows import items_of
+from newsjax.common.tabular.times import format_time, now
 
 Further = Callable[[str], pl.DataFrame | None]  # see `FurtherColumns`
 
@@ -40,6 +41,10 @@ class Eligible:
         return pool
 
     def among(self, pool: np.ndarray, rules: Rules, time: int) -> np.ndarray:
+        if is_timed(np.array(time)):
+            # A preview makes an article live, and a site's fast clock moves `time`. Neither may break an embargo.
+            published = self._clock.published[pool]
+            pool = pool[(published < min(time, now() + 1)) | (published == NEVER)]
         if rules.exclude:
             pool = pool[~np.isin(pool, find_articles(self._ledger, rules.exclude, PADDING))]
         for column, values in rules.only.items():
@@ -66,7 +71,8 @@ class Eligible:
         table = table.explode("value") if table["value"].dtype == pl.List else table
         index: dict[str, list[int]] = {}
         for value, rows in table.drop_nulls().group_by(pl.col("value").cast(pl.String)).agg("row").iter_rows():
-            index.setdefault(_plain(value), []).extend(rows)
+            for one in {value, *items_of(value)}:  # a list may be written in any column
+                index.setdefault(_plain(one), []).extend(rows)
         return index
 
     def _column(self, column: str) -> pl.DataFrame:

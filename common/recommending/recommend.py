@@ -9,9 +9,11 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.evaluation.evaluate import finite_scores, probability
-from newsjax.common.log.ragged import spans
+from newsjax.common.log.log import SHOWN
+from newsjax.common.log.ragged import padded, spans
 from newsjax.common.log.requests import Requests
 from newsjax.common.modeling.scorer import FinalScorer
+from newsjax.common.recommending import phrases
 from newsjax.common.recommending.audience import Audience
 from newsjax.common.recommending.candidates import AT_ONCE, Candidates, most_reads, unread
 from newsjax.common.recommending.eligible import Eligible, Further
@@ -30,6 +32,7 @@ _WIDENING = 4  # times, when a cap leaves a shortlist too few
 class Picks(NamedTuple):
     requests: Requests  # with each one's picks in order, and their logits as the column `score`
     pool: np.ndarray  # all that was live
+    unjudged: np.ndarray  # whether each pick has its place from how much it was shown, and not from the model
 
 
 class Recommender:
@@ -51,8 +54,9 @@ class Recommender:
     ) -> Iterator[pl.DataFrame]:
         """Chunks of user_id, rank, article_id, title, score and reason."""
         people, done = person(audience.keys), 0
-        for best, pool in self.picks(audience, k, rules, retriever):
-            table = self._table(best, probability(best.columns["score"]), reasons(self._scorer, best, pool))
+        for picks in self.picks(audience, k, rules, retriever):
+            best = picks.requests
+            table = self._table(best, probability(best.columns["score"]), self.reasons(picks))
             yield table.insert_column(0, people[done + best.owners()].rename("user_id"))
             done += len(best)
 
@@ -62,8 +66,9 @@ class Recommender:
         live = self._eligible.live(audience.time)
         pool = self._eligible.among(live, rules, audience.time)
         wanted = min(k, most_allowed(self._features, pool, rules.per_category)) if rules.per_category else 0
+        judged = 0 if retriever else Candidates.of_model(self._features).judged
 
-        def chosen(readers: Audience, size: int) -> Iterator[Requests]:
+        def chosen(readers: Audience, size: int) -> Iterator[Picks]:
             done = 0
             for offered, scores in self._scored(readers, pool, size, retriever):
                 best = pick(self._features, offered, scores, k, rules)
@@ -72,10 +77,18 @@ class Recommender:
                     again = replace(readers, keys=readers.keys[done : done + len(offered)])
                     yield from chosen(again, _WIDENING * max(size, fewest))
                 else:
-                    yield best
+                    yield Picks(best, live, _beyond(judged, offered, best))
                 done += len(offered)
 
-        return (Picks(best, live) for best in chosen(audience, size_for(k, rules)))
+        return chosen(audience, size_for(k, rules))
+
+    def reasons(self, picks: Picks) -> list[str]:
+        best, words = picks.requests, reasons(self._scorer, picks.requests, picks.pool)
+        if len(places := np.flatnonzero(picks.unjudged)):
+            shown = phrases.events(self._features.clock, SHOWN, best.item[places], best.time[best.owners()[places]])
+            for place, said in zip(places.tolist(), shown, strict=True):
+                words[place] = said or phrases.NO_CAUSE
+        return words
 
     def related(self, article: str, time: int, k: int, rules: Rules) -> pl.DataFrame:
         """rank, article_id, title, score and reason."""
@@ -109,6 +122,14 @@ class Recommender:
             items = retriever.shortlist(readers, features.log, pool, size + most_reads(features, requests))
             offered = unread(features, requests, items, np.full(len(requests), size))
             yield offered, finite_scores(self._scorer, offered)
+
+
+def _beyond(judged: int, offered: Requests, best: Requests) -> np.ndarray:
+    """Whether each pick came after its request's first so many candidates. With 0, none did."""
+    if not judged:
+        return np.zeros(len(best.item), bool)
+    first_RN = padded(offered.item, offered.offsets[:-1], offered.offsets[1:], judged)
+    return (first_RN[best.owners()] != best.item[:, None]).all(1)
 
 
 def size_for(k: int, rules: Rules) -> int:

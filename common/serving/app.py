@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from newsjax.common.errors import UserError
@@ -78,6 +79,12 @@ def make_app(service: Service, token: str) -> FastAPI:
         except Refused as refusal:
             return _json(Refusal(str(refusal)), refusal.status)
         return Response(metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(_: Request, error: HTTPException) -> Response:
+        response = _json(Refusal(f"{error.detail}. /docs lists the paths and their methods."), error.status_code)
+        response.headers.update(error.headers or {})
+        return response
 
     page = app.openapi()
     page["components"] = {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}}

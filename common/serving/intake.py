@@ -58,7 +58,8 @@ class Intake:
         columns = own.article_columns(rows)
         rows.refuse(columns[0].is_null(), "article_id", "is empty. Fill it in")
         tidy = self._tidy("articles", rows, columns, records)
-        known = find_articles(self._ledger, [row["article_id"] for row in tidy], PADDING)
+        self._settle_spellings(tidy)
+        known = self._ledger.articles.rows([row["article_id"] for row in tidy], PADDING)
         for row, item in zip(tidy, known.tolist(), strict=True):
             if "published_at" not in row and (published := int(self._clock.published[item])) < NEVER:
                 row["published_at"] = published
@@ -176,6 +177,15 @@ class Intake:
                 row["article_id"] = self._ledger.items["article_id"][int(item)]
         return [row for row in rows if row.get("article_id") or "text" in row]
 
+    def _settle_spellings(self, articles: Sequence[Row]) -> None:
+        """As in a file, spellings of one URL are one article, unless their titles differ. A known one keeps its id."""
+        pages = [row for row in articles if urls.looks_like_url(row["article_id"])]
+        ids = urls.without_twins(pl.DataFrame(pages, {"article_id": pl.String, "title": pl.String})).to_list()
+        known = self._ledger.items.select("article_id", "title")[find_articles(self._ledger, ids, PADDING)]
+        for row, spelt, (listed, title) in zip(pages, ids, known.iter_rows(), strict=True):
+            agree = not title or row.get("title", title).casefold() == title.casefold()
+            row["article_id"] = listed if agree and urls.looks_like_url(listed or "") else spelt
+
     def _settle_channels(self, rows: Sequence[Row]) -> None:
         """The log's spelling, and none for the target."""
         known = {name.lower(): name for name in reversed(self._ledger.channels)}
@@ -211,8 +221,10 @@ def _stand_in(row: Row, met: Counter[bytes]) -> str:
 
 
 def _flat(value: Any) -> Any:
-    """A cell holds a value or a list of values. Anything deeper becomes its JSON."""
-    is_nested = isinstance(value, dict) or (
-        isinstance(value, list) and any(isinstance(one, dict | list) for one in value)
-    )
-    return msgspec.json.encode(value).decode() if is_nested else value
+    """A cell holds a value or a list of values. Anything deeper, or an integer past 64 bits, becomes its JSON."""
+    is_plain = all(map(_is_value, value)) if isinstance(value, list) else _is_value(value)
+    return value if is_plain else msgspec.json.encode(value).decode()
+
+
+def _is_value(value: Any) -> bool:
+    return abs(value) < 2**63 if isinstance(value, int) else not isinstance(value, dict | list)

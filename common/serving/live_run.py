@@ -22,6 +22,7 @@ from newsjax.common.recommending.rules import GivenRules, Rules
 from newsjax.common.runs.run import Run
 from newsjax.common.serving.intake import MOST_AHEAD, Intake
 from newsjax.common.serving.messages import Item, Listing, Rank, Recommend, Related
+from newsjax.common.tabular.rows import tidy_id
 from newsjax.common.tabular.tables import ALIAS, ANONYMOUS, Tables
 from newsjax.common.tabular.times import parse_time
 
@@ -32,6 +33,7 @@ class LiveRun:
     def __init__(self, run: Run) -> None:
         self.run, self.name = run, f"{run.record.name}@{run.step}"
         self.clock, self._features, self._ledger = run.features.clock, run.features, run.features.clock.ledger
+        run.further_columns.read_log()  # now, while the files are those that the log came from
         self.intake = Intake(self.clock, run.options)
         self._has_aliases = bool(self._ledger.user_ids.str.contains(ALIAS, literal=True).any())
         run.recommender.follow()
@@ -64,9 +66,9 @@ class LiveRun:
             raise UserError("Give a history or a reader, not both. Send a reader's reads to /events.")
         history = None if asked.history is None else list(map(str, asked.history))
         audience = replace(self._audience(asked, time), history=history)
-        ((best, pool),) = self.run.recommender.picks(audience, asked.k, _rules(asked))
-        words = reasons(self.run.scorer, best, pool) if asked.reasons else None
-        return self._items(best.item, best.columns["score"], words)
+        (picks,) = self.run.recommender.picks(audience, asked.k, _rules(asked))
+        words = self.run.recommender.reasons(picks) if asked.reasons else None
+        return self._items(picks.requests.item, picks.requests.columns["score"], words)
 
     def related(self, asked: Related, time: int) -> list[Item]:
         table = self.run.recommender.related(str(asked.article_id), time, asked.k, _rules(asked))
@@ -111,8 +113,8 @@ class LiveRun:
         return Audience(pl.Series([self._key(asked)], dtype=pl.String), time, None, context)
 
     def _key(self, asked: Recommend | Rank) -> str | None:
-        if asked.user is None or self.intake.is_anonymous(user := str(asked.user).strip()):
-            return None if asked.session is None else f"{ANONYMOUS}{asked.session}"
+        if asked.user is None or self.intake.is_anonymous(user := tidy_id(str(asked.user))):
+            return None if asked.session is None else f"{ANONYMOUS}{tidy_id(str(asked.session))}"
         if self._has_aliases and self._ledger.readers.rows([user], NOBODY)[0] == NOBODY:
             return next(iter(reader_keys(self.clock.log, user)), None)
         return user

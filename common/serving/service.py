@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import itertools
-import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -21,7 +20,7 @@ from newsjax.common.serving.journal_writer import DayFiles
 from newsjax.common.serving.live_run import LiveRun
 from newsjax.common.serving.messages import Answer, Health, Item, Rank, Receipt, Recommend, Related
 from newsjax.common.serving.showings import Showings
-from newsjax.common.tabular.times import format_time
+from newsjax.common.tabular.times import format_time, now
 
 _ENCODER = msgspec.json.Encoder()
 _TRIMMED_EVERY = 100  # commits
@@ -56,7 +55,7 @@ class Service:
     async def events(self, records: Sequence[Row]) -> Receipt:
         """Takes rows of the events table."""
         intake, context = self.live.intake, journal.declared("events", self.live.clock.log.fields)
-        rows = intake.events(records, _now()) if records else []
+        rows = intake.events(records, now()) if records else []
         written = self._showings.to_write(rows, intake, context)
         self._commit("events", written)
         self._showings.remember(written)
@@ -64,24 +63,24 @@ class Service:
 
     async def articles(self, records: Sequence[Row]) -> Receipt:
         """Takes rows of the articles table. Each replaces its article's earlier row, whole."""
-        rows = self.live.intake.articles(records, _now()) if records else []
+        rows = self.live.intake.articles(records, now()) if records else []
         self._commit("articles", rows)
         return Receipt(len(records), len(rows))
 
     async def recommend(self, asked: Recommend) -> Answer:
         """The best live articles that the reader has not read."""
-        at = self.live.time_of(asked.at, _now())
+        at = self.live.time_of(asked.at, now())
         return self._answer(self.live, asked, at, self.live.recommend(asked, at))
 
     async def related(self, asked: Related) -> Answer:
         """The live articles that go best with one article."""
-        at = self.live.time_of(asked.at, _now())
+        at = self.live.time_of(asked.at, now())
         return self._answer(self.live, asked, at, self.live.related(asked, at))
 
     async def rank(self, asked: Rank) -> Answer:
         """Orders the given articles for a reader."""
         live, loop = self.live, asyncio.get_running_loop()
-        at = live.time_of(asked.at, _now())
+        at = live.time_of(asked.at, now())
         waiting = _Waiting(live, live.requests_of(asked, at), loop.create_future())
         if not self._waiting:  # those that have arrived by then are scored with it
             loop.call_soon(self._score_waiting)
@@ -154,7 +153,3 @@ class Service:
         except OSError as error:  # the reader still gets it
             LOG.error("Cannot log an answer: %s", error)
         return answer
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000

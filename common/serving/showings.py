@@ -2,6 +2,8 @@
 
 There a list is a row for each article, with `clicked` false, at the list's time. A click on it is one more row, with
 the same `impression_id`. A click whose list has not been shown is a plain read, and is written again once it has.
+Where a click is stamped just before its list, the one that comes later takes the other's time, so that nothing which
+is known at a list's time gives away its label.
 """
 
 from collections import OrderedDict, defaultdict
@@ -10,7 +12,7 @@ from dataclasses import dataclass, field
 
 from newsjax.common.formats.journal import list_id
 from newsjax.common.log.splits import MINUTE
-from newsjax.common.serving.intake import Intake, Row, reader_of
+from newsjax.common.serving.intake import MOST_AHEAD, Intake, Row, reader_of
 
 REMEMBERED = 50_000  # of the latest names
 _UNDER_A_NAME = 100  # of the latest lists, and of clicks, since a site may use one name for ever
@@ -23,7 +25,7 @@ Key = tuple[str, str]  # a reader, and the name of a list
 class _List:
     first: Row
     articles: set[str] = field(default_factory=set)
-    clicked: set[str] = field(default_factory=set)
+    clicked: dict[str, int] = field(default_factory=dict)  # the time, by article
 
 
 @dataclass
@@ -38,6 +40,7 @@ class Showings:
 
     def to_write(self, rows: Sequence[Row], intake: Intake, context: Collection[str]) -> list[Row]:
         """The journal's rows for what is new among these. Nothing is remembered yet."""
+        rows = [self._not_before_its_list(row) for row in rows]
         reads = [row for row in rows if "clicked" not in row]
         written = {id(row): row for row, known in zip(reads, intake.are_known(reads), strict=True) if not known}
         by_name = defaultdict[Key, list[Row]](list)
@@ -47,11 +50,11 @@ class Showings:
         for key, named in by_name.items():
             known = self._named.get(key, _Named())
             lists = list(known.lists.values())
+            clicks = [*known.clicks, *(row for row in named if "clicked" not in row)]
             for stretch in _stretches(named):
-                if shown := _new_list(stretch, lists, intake):
+                if shown := _new_list(stretch, lists, clicks, intake):
                     lists.append(_List(shown[0], {row["article_id"] for row in shown}))
                     written |= {id(row): row for row in shown}
-            clicks = [*known.clicks, *(row for row in named if "clicked" not in row)]
             for click, linked in _clicks_on(lists, clicks, context):
                 if click.items() <= linked.items():  # it says the same and more
                     written.pop(id(click), None)
@@ -62,7 +65,9 @@ class Showings:
         for row in written:
             if "request_id" not in row or "channel" in row:
                 continue
-            named = self._named.setdefault((reader_of(row), row["request_id"]), _Named())
+            key = reader_of(row), row["request_id"]
+            named = self._named.setdefault(key, _Named())
+            self._named.move_to_end(key)
             if "clicked" not in row:
                 named.clicks.append(row)
                 del named.clicks[:-_UNDER_A_NAME]
@@ -71,9 +76,27 @@ class Showings:
                 if len(named.lists) > _UNDER_A_NAME:
                     del named.lists[next(iter(named.lists))]
             elif row["impression_id"] in named.lists:
-                named.lists[row["impression_id"]].clicked.add(row["article_id"])
+                named.lists[row["impression_id"]].clicked[row["article_id"]] = row["timestamp"]
         while len(self._named) > REMEMBERED:
             self._named.popitem(last=False)
+
+    def _not_before_its_list(self, row: Row) -> Row:
+        if "request_id" not in row or "channel" in row or "clicked" in row:
+            return row
+        named = self._named.get((reader_of(row), row["request_id"]), _Named())
+        if _is_linked(row, named.lists.values()):
+            return row
+        soon = (one.first["timestamp"] for one in named.lists.values() if row["article_id"] in one.articles)
+        return row | {"timestamp": next((time for time in soon if _just_before(row, time)), row["timestamp"])}
+
+
+def _just_before(click: Row, time: int) -> bool:
+    """As two clocks, or a list that is reported on leaving its page, would have it."""
+    return 0 < time - click["timestamp"] <= MOST_AHEAD
+
+
+def _is_linked(click: Row, lists: Iterable[_List]) -> bool:
+    return any(one.clicked.get(click["article_id"]) == click["timestamp"] for one in lists)
 
 
 def _stretches(rows: Sequence[Row]) -> list[list[Row]]:
@@ -86,7 +109,7 @@ def _stretches(rows: Sequence[Row]) -> list[list[Row]]:
     return stretches
 
 
-def _new_list(rows: Sequence[Row], earlier: Sequence[_List], intake: Intake) -> list[Row]:
+def _new_list(rows: Sequence[Row], earlier: Sequence[_List], clicks: Sequence[Row], intake: Intake) -> list[Row]:
     """The list that a stretch of one name's rows adds, if any. It holds the clicked articles too."""
     time, name = rows[0]["timestamp"], rows[0]["request_id"]
     listed = {one for old in earlier if abs(old.first["timestamp"] - time) <= _PAUSE for one in old.articles}
@@ -97,6 +120,8 @@ def _new_list(rows: Sequence[Row], earlier: Sequence[_List], intake: Intake) -> 
     if not any("clicked" in row for row in new.values()):
         return []
     time = min(row["timestamp"] for row in new.values())
+    early = (one for one in clicks if one["article_id"] in new and _just_before(one, time))
+    time = min((one["timestamp"] for one in early if not _is_linked(one, earlier)), default=time)
     if intake.was_shown(reader_of(rows[0]), time, list(new)):
         return []
     own = {"timestamp": time, "impression_id": list_id(name, time, new), "clicked": False}
@@ -109,7 +134,10 @@ def _clicks_on(lists: Sequence[_List], clicks: Sequence[Row], context: Collectio
     for click in clicks:
         article = click["article_id"]
         holding = [one for one in lists if article in one.articles and one.first["timestamp"] <= click["timestamp"]]
-        if not holding or article in (shown := holding[-1]).clicked or (id(shown), article) in done:
+        if not holding or _is_linked(click, lists):
+            continue
+        shown = max(holding, key=lambda one: one.first["timestamp"])
+        if article in shown.clicked or (id(shown), article) in done:
             continue
         done.add((id(shown), article))
         own = {name: shown.first[name] for name in (*context, "impression_id") if name in shown.first}

@@ -36,6 +36,7 @@ _MISSING = _in_any_case(
 )
 _MISSING_WORDS = frozenset(_MISSING)
 _TIDY = re.compile(r"[\w:-]{1,200}", re.ASCII)
+_WHOLE_NUMBER = r"^(-?\d+)([.,]00?|\.0+)$"
 # What databases write for a date that was never set.
 _ZERO_DATE = r"^(0000-00-00|0001-01-01|1753-01-01|1899-12-3[01]|1900-01-01)"
 _YEAR_1900 = -2_208_900_000_000
@@ -52,6 +53,19 @@ FLAGS = {
 def is_tidy(text: str) -> bool:
     """Whether `Rows` is sure to give it back as it is, as an id or as a category."""
     return bool(_TIDY.fullmatch(text)) and text not in _MISSING_WORDS
+
+
+def tidy_id(text: str) -> str:
+    """As `Rows.ids` gives it."""
+    return re.sub(_WHOLE_NUMBER, r"\1", text.strip())
+
+
+def items_of(text: str) -> list[str]:
+    """Those that `Rows.lists` finds in a cell. Where that would refuse it, whatever it has in quotes."""
+    if not text.startswith("["):
+        return text.split("|")
+    items = _flat_list(text) or re.findall(r"""['"]([^'"]*)['"]""", text) or text.split("|")
+    return [item for item in items if item]
 
 
 def literal_list(text: str) -> list[Any] | None:
@@ -98,6 +112,7 @@ class Rows:
     order_of: Callable[[str], str] = lambda name: ""  # of day and month, as the rest of the table shows a column's
     unread: Sequence[str] = ()  # the file's other columns
     headers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the file's names for ours
+    partition: Sequence[str] = ()  # the columns that its folders' names offer
 
     def __contains__(self, name: str) -> bool:
         return name in self.frame.columns
@@ -250,7 +265,7 @@ class Rows:
             self.refuse(text.str.contains(r"^-?(\d{17,}|9\d{15})\.0$"), text.name, _LOSSY)
             # Beside 12,345 the id 12,000 is twelve thousand.
             grouped = (text.str.contains(r"^-?\d{1,3}[.,]\d{3}$") & ~text.str.ends_with("000")).any()
-            text = text.str.replace(r"^(-?\d+)[.,]00?$" if grouped else r"^(-?\d+)([.,]00?|\.0+)$", "$1")
+            text = text.str.replace(r"^(-?\d+)[.,]00?$" if grouped else _WHOLE_NUMBER, "$1")
         blank = text.is_in(blanks).fill_null(False)
         return text.set(blank, None) if blank.any() else text
 
@@ -286,7 +301,8 @@ class Rows:
 
 def _flat_list(text: str) -> list[str | None] | None:
     items = literal_list(text)
-    # Python would read NumPy's ['a' 'b'] as the one item 'ab'.
-    if items is None or any(isinstance(item, list | dict) for item in items) or ("' '" in text and len(items) == 1):
+    if items is None or any(isinstance(item, list | dict) for item in items):
+        return None
+    if len(items) == 1 and text.count("' '") > str(items[0]).count("' '"):  # Python reads NumPy's ['a' 'b'] as ['ab']
         return None
     return [None if item is None else str(item) for item in items]

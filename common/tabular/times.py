@@ -89,6 +89,11 @@ def parse_time(text: str, options: ReadOptions, what: str) -> int:
     return time
 
 
+def now() -> int:
+    """This machine's clock, in Unix milliseconds."""
+    return int(datetime.now(UTC).timestamp() * 1000)
+
+
 def format_time(ms: int) -> str:
     """ISO 8601 in UTC, which `parse_time` reads back."""
     if ms <= UNTIMED_END:

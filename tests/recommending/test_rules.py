@@ -184,6 +184,7 @@ def test_beyond_the_shown_list_articles_follow_by_their_showings_and_displace_no
     short, long = (run.recommend(USER, at=NOW, k=k) for k in (10, 30))
     assert long["article_id"][:10].equals(short["article_id"]) and short["score"].n_unique() == 10
     np.testing.assert_allclose(long["score"], [*short["score"], *[short["score"][-1]] * 20], rtol=1e-5)
+    assert long["reason"][10:].str.contains(r"^shown (once|\d+ times) in the last [\w ]+$").all()
     following = run.recommend(USER, at=NOW, exclude=short["article_id"].to_list())
     assert set(following["article_id"]) == set(long["article_id"][10:20])
     assert run.recommend(USER, at=NOW, diversity=1e-6)["article_id"][:9].equals(short["article_id"][:9])

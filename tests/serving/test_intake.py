@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ import pytest
 import newsjax
 from benchmarks.service import journal_rows
 from newsjax.common.errors import UserError
+from newsjax.common.tabular.times import now
 from tests import jobs, tiny
 from tests.serving.calling import calling
 
@@ -239,3 +241,66 @@ def test_rows_are_read_as_the_log_s_own_were(past, tmp_path):
         assert caller.ids("/recommend", **asked, without={"category": "storm"}) == ["vote"]
     rows = journal_rows(tmp_path / "journal")
     assert [(row.get("user_id"), row.get("channel")) for row in rows] == [(None, None), (None, None), ("u", None)]
+
+
+def test_a_rule_s_column_is_as_it_was_at_the_start_whatever_becomes_of_the_export(past, tmp_path):
+    log = shutil.copytree(past.log, tmp_path / "log")
+    articles = pl.read_csv(log / "articles.csv").with_columns(paywalled=pl.col("article_id") != past.known[-1])
+    articles.with_columns(body=pl.lit("word " * 300)).write_csv(log / "articles.csv")
+    with calling(past.run("baselines/trending"), tmp_path / "journal", data=log) as caller:
+        articles.head(5).write_csv(log / "articles.csv")
+        assert caller.ids("/recommend", at=past.start, without={"paywalled": True}) == past.known[-1:]
+        assert "limit for a rule" in caller.post("/recommend", json={"at": past.start, "only": "body=a"}).text
+
+
+def test_another_spelling_of_a_url_is_the_same_article_unless_its_title_differs(caller):
+    one, two = "https://courier.example/one", "https://courier.example/two"
+    caller.ask("/articles", [{"article_id": name, "title": "A story"} for name in (f"{one}/", two, f"{two}?utm_id=1")])
+    assert sorted(caller.ids("/recommend")) == [f"{one}/", two]
+    caller.ask("/articles", [{"article_id": one, "paywalled": True}, {"article_id": f"{two}#b", "title": "Another"}])
+    assert sorted(caller.ids("/recommend", without={"paywalled": True})) == [two, f"{two}#b"]
+
+
+@pytest.mark.parametrize("cell", [["x", "plus"], '["x", "plus"]', "['x' 'plus']", "x|Plus", ["plus", 10**400]])
+@pytest.mark.parametrize("column", ["category", "tier"])
+def test_a_list_matches_by_its_items_in_any_column(caller, column, cell):
+    caller.ask("/articles", [{"article_id": "a", column: cell}, {"article_id": "b", column: "surplus"}])
+    assert caller.ids("/recommend", without={column: "plus"}) == ["b"]
+
+
+def test_ids_are_tidied_in_requests_as_in_rows(caller):
+    caller.ask("/articles", [{"article_id": name} for name in (" 777 ", 778.0, 779, 780)])
+    caller.ask("/events", [{"user_id": 12.0, "article_id": 779, "timestamp": now()}])
+    assert caller.ids("/recommend", user="12.0", exclude=[" 777 ", "778.0"]) == ["780"]
+
+
+def test_neither_a_preview_nor_a_fast_clock_breaks_an_embargo(caller):
+    due = {"replayed": T + 5000, "soon": now() + 200_000}
+    caller.ask("/articles", [{"article_id": "out"}, *({"article_id": k, "published_at": v} for k, v in due.items())])
+    caller.ask("/events", [read("replayed"), read("out") | {"timestamp": now() + 280_000}])
+    assert caller.ids("/recommend") == ["out"] and not caller.ids("/related", article_id="out")
+    assert ["replayed" in caller.ids("/recommend", at=T + after, k=200) for after in (5000, 5001)] == [False, True]
+
+
+@pytest.mark.parametrize("bodies", [["list", "click"], ["click", "list"], ["list click"]])
+def test_a_click_that_is_stamped_just_before_its_list_is_joined_and_gives_nothing_away(past, tmp_path, caller, bodies):
+    a, b = past.known[:2]
+    rows = {"list": [read(one, 9, request_id="r", clicked=0) for one in (a, b)], "click": [read(b, 7, request_id="r")]}
+    sent = [[row for name in body.split() for row in rows[name]] for body in bodies]
+    assert [caller.ask("/events", body)["written"] > 0 for body in sent * 2] == [True] * len(sent) + [False] * len(sent)
+    assert lists(past, tmp_path) == [([a, b], [b])]
+    assert len({row["timestamp"] for row in journal_rows(tmp_path)}) == 1
+
+
+def test_a_click_that_is_sent_again_labels_no_second_list(past, tmp_path, caller):
+    a, b = past.known[:2]
+    first, late = ([read(one, seconds, request_id="home", clicked=0) for one in (a, b)] for seconds in (0, 4000))
+    click = [read(a, 4010, request_id="home")]
+    assert [caller.ask("/events", body)["written"] for body in (first, click, late, click)] == [2, 1, 2, 0]
+
+
+def test_an_item_may_hold_quotes_and_an_unknown_path_is_refused_like_anything_else(tmp_path, caller):
+    caller.ask("/articles", [{"article_id": "a", "topics": ["rock 'n' 'roll"], "size": 10**400}])
+    assert caller.ids("/recommend", only={"topics": "rock 'n' 'roll"}) == ["a"]
+    for path, status in (("/nothing", 404), ("/rank", 405)):
+        assert (caller.get(path).status_code, list(caller.get(path).json())) == (status, ["error"])

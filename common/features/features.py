@@ -54,7 +54,8 @@ class Features:
         self.window = int(settings.history_days * DAY)
         self._spaces, self._named = Memo(threading.RLock()), Memo(threading.RLock())
         self._known_users = len(clock.log.users)
-        self.contexts: dict[Hashable, tuple[Arrays, Arrays]] = {}  # for whoever encodes one request's at a time
+        # For whoever encodes one request at a time: by field and value, the encoded value and its mark.
+        self.contexts: dict[Hashable, tuple[np.ndarray, np.ndarray | None]] = {}
         self._numbered = {name: encoding.numbered(field) for name, field in self.fields.items() if name in NUMBERED}
         for name, field in self.fields.items():
             is_column = field.vocabulary == name or (name in encoding.scales and name != "article.title_length")

@@ -8,6 +8,7 @@ import polars as pl
 
 from newsjax.common.errors import UserError
 from newsjax.common.features.features import Arrays, Features
+from newsjax.common.features.offer import values_of
 from newsjax.common.log.addresses import find_articles
 from newsjax.common.log.ids import rows_of
 from newsjax.common.log.ledger import Ledger
@@ -16,7 +17,7 @@ from newsjax.common.log.log import NOBODY, Timeline
 from newsjax.common.log.requests import Requests
 from newsjax.common.log.splits import MINUTE
 
-_MOST_CONTEXTS = 4096
+_MOST_CONTEXTS = 4096  # values
 _READING_GAP = MINUTE  # a bare history is taken to have just been read, an article a minute
 
 
@@ -60,16 +61,20 @@ def check_context(context: Mapping[str, str], models: Sequence[Features]) -> Non
 
 
 def _encoded(features: Features, context: Mapping[str, str]) -> tuple[Arrays, Arrays]:
-    """The fields and their marks. A site's requests repeat a few contexts, and encoding one takes a millisecond."""
-    key = tuple(context.items())
-    if (found := features.contexts.get(key)) is None:
-        table = pl.DataFrame(
-            [_context_value(name, one.kind, context) for name, one in features.columns("context").items()]
-        )
-        if len(features.contexts) >= _MOST_CONTEXTS:
-            features.contexts.clear()
-        found = features.contexts[key] = features.encode("context", table), features.marks(table)
-    return found
+    """The fields and their marks. A site's requests repeat a few values, and encoding one takes a millisecond."""
+    fields, marks = Arrays(), Arrays()
+    for name, one in features.columns("context").items():
+        key = name, context.get(name.removeprefix("context."))
+        if (found := features.contexts.get(key)) is None:
+            table = _context_value(name, one.kind, context).to_frame()
+            if len(features.contexts) >= _MOST_CONTEXTS:
+                features.contexts.clear()
+            values = features.encoding.encode(one, values_of(one, table))
+            found = features.contexts[key] = values, features.marks(table).get(name)
+        fields[name] = found[0]
+        if found[1] is not None:
+            marks[name] = found[1]
+    return fields, marks
 
 
 def _context_value(name: str, kind: str, context: Mapping[str, str]) -> pl.Series:

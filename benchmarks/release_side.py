@@ -42,9 +42,10 @@ def readers(run: Any, count: str) -> float:
     keys = part("reader_keys", "log.people", "recommending.audience")(features_of(run).clock.log)
     audience = part("Audience", "recommending.audience", "recommending.audience")
     drawn = keys.gather(np.random.default_rng(0).permutation(len(keys)))
+    rules = () if RELEASED else (part("Rules", "recommending.rules", "")(),)
     for some in (drawn.tail(max(int(count) // 4, 1)), drawn.head(int(count))):
         start = time.perf_counter()
-        list(run._recommend(audience(some, run._time(None), None, {}), 10, None))
+        list(run._recommend(audience(some, run._time(None), None, {}), 10, *rules, None))
     return (time.perf_counter() - start) / len(some)
 
 

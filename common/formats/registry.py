@@ -1,5 +1,6 @@
 """Tells a log's format, and reads it. A format is a module with `recognises`, `sources` and `read`."""
 
+import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,8 +10,6 @@ from newsjax.common.errors import UserError
 from newsjax.common.formats import adressa, dkn, ebnerd, mind, own, own_files
 from newsjax.common.read_options import ReadOptions
 from newsjax.common.tabular.files import suffix_of, unpacked, visible
-from newsjax.common.tabular.rows import Rows
-from newsjax.common.tabular.table_files import read_table
 from newsjax.common.tabular.tables import Tables
 
 # In order of recognition: EB-NeRD has an articles.parquet too.
@@ -42,15 +41,16 @@ def read(path: Path, options: ReadOptions) -> Tables:
     return tables
 
 
-def article_rows(path: Path, options: ReadOptions, columns: Sequence[str]) -> Iterator[Rows]:
-    """Blocks of the articles table with these further columns, in the formats whose tables may have any."""
+@contextlib.contextmanager
+def article_files(path: Path, options: ReadOptions) -> Iterator[list[tuple[Path, Sequence[str]]]]:
+    """Those of the articles table, each with its folders within that, in the formats that may have further columns."""
     if archives := _archives(path):
-        with unpacked(archives) as root:
-            yield from article_rows(_log_within(root), options, columns)
-    elif (layout := _format_of(path, options)) in (own, ebnerd):
-        for file in own_files.files(path, "articles") if layout is own else layout.sources(path)[:1]:
-            folders = file.relative_to(path).parts[:-1] if layout is own else ()
-            yield from read_table(file, ("article_id",), columns, options, folders=folders)
+        with unpacked(archives) as root, article_files(_log_within(root), options) as files:
+            yield files
+    elif (layout := _format_of(path, options)) is own:
+        yield [(file, file.relative_to(path).parts[:-1]) for file in own_files.files(path, "articles")]
+    else:
+        yield [(file, ()) for file in ebnerd.sources(path)[:1]] if layout is ebnerd else []
 
 
 def _read(path: Path, options: ReadOptions) -> tuple[Tables, list[str]]:

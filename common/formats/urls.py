@@ -41,6 +41,24 @@ def without_twins(articles: pl.DataFrame) -> pl.Series:
     return text.replace(chosen)
 
 
+def known_twins(new: pl.DataFrame, known: pl.DataFrame) -> dict[str, str]:
+    """From each new id that only spells a known article's address another way, to its id. Titles must not differ.
+
+    Both have article_id and title as texts, and `known` has url too.
+    """
+    strangers = new.filter(is_url(new["article_id"]), ~pl.col("article_id").is_in(known["article_id"].implode()))
+    by_address = defaultdict(list)
+    for name, title, url in known.select("article_id", "title", "url").iter_rows() if len(strangers) else ():
+        for spelt in filter(looks_like_url, (name or "", url or "")):
+            by_address[_address(spelt)].append((name, title))
+    return {
+        stranger: name
+        for stranger, own in strangers.select("article_id", "title").iter_rows()
+        for name, title in sorted(by_address[_address(stranger)], key=lambda one: one[0], reverse=True)
+        if not own or not title or own.casefold() == title.casefold()
+    }
+
+
 def looks_like_url(name: str) -> bool:
     return bool(_ONE_URL.match(name))
 

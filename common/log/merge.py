@@ -1,11 +1,13 @@
 """Joins a log's tables with those that come with a file of requests, or with a service's journal."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
 
+from newsjax.common.formats import urls
 from newsjax.common.formats.ebnerd import at_click_times
-from newsjax.common.log.columns import ARTICLE_COLUMNS, ColumnTypes, conformed, field_columns, flags
+from newsjax.common.log.columns import ARTICLE_COLUMNS, TEXTS, ColumnTypes, conformed, field_columns, flags
 from newsjax.common.tabular.tables import Tables
 
 
@@ -32,7 +34,10 @@ def merge(data: Tables, extra: Tables) -> Tables:
 def with_journal(data: Tables, journal: Tables) -> Tables:
     """The journal's articles win. Its rows are held out if any of the data's are, since they come after all."""
     columns = {"article_id": pl.String(), **ARTICLE_COLUMNS, **field_columns(data.fields, "article")}
-    articles = pl.concat(conformed(frame, columns) for frame in (data.articles, journal.articles))
+    own, later = (conformed(frame, columns) for frame in (data.articles, journal.articles))
+    if twins := urls.known_twins(later, own):
+        journal = _renamed(journal, twins)
+    articles = pl.concat([own, later.with_columns(pl.col("article_id").replace(twins))])
     held_out, shown, notes = bool(flags(data.events, "held_out").any()), journal.impressions, data.notes
     events = _stacked([data.events, journal.events.with_columns(held_out=held_out)])
     if shown is None:
@@ -45,6 +50,13 @@ def with_journal(data: Tables, journal: Tables) -> Tables:
         shown, events = shown.drop("clicked"), events.drop("in_impression")
         notes = [*notes, "The journal's lists hold under half of the events, so they are not yet trained on."]
     return replace(data, articles=articles, events=events, impressions=shown, notes=notes)
+
+
+def _renamed(journal: Tables, ids: Mapping[str, str]) -> Tables:
+    """With these articles' ids replaced in its events and lists."""
+    events, shown = journal.events.with_columns(pl.col("article_id").replace(ids)), journal.impressions
+    candidates = pl.col("candidates").cast(TEXTS).list.eval(pl.element().replace(ids))
+    return replace(journal, events=events, impressions=None if shown is None else shown.with_columns(candidates))
 
 
 def _filled(frames: list[pl.DataFrame], key: str, schema: ColumnTypes) -> pl.DataFrame:

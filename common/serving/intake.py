@@ -178,13 +178,13 @@ class Intake:
         return [row for row in rows if row.get("article_id") or "text" in row]
 
     def _settle_spellings(self, articles: Sequence[Row]) -> None:
-        """As in a file, spellings of one URL are one article, unless their titles differ. A known one keeps its id."""
+        """Spellings of one URL are one article, unless their titles differ. A known one keeps its id."""
         pages = [row for row in articles if urls.looks_like_url(row["article_id"])]
-        ids = urls.without_twins(pl.DataFrame(pages, {"article_id": pl.String, "title": pl.String})).to_list()
-        known = self._ledger.items.select("article_id", "title")[find_articles(self._ledger, ids, PADDING)]
-        for row, spelt, (listed, title) in zip(pages, ids, known.iter_rows(), strict=True):
-            agree = not title or row.get("title", title).casefold() == title.casefold()
-            row["article_id"] = listed if agree and urls.looks_like_url(listed or "") else spelt
+        sent = pl.DataFrame(pages, {"article_id": pl.String, "title": pl.String})
+        near = self._ledger.items[find_articles(self._ledger, sent["article_id"].to_list(), PADDING)]
+        known = {name: name for name in near["article_id"]} | urls.known_twins(sent, near)
+        for row, shortest in zip(pages, urls.without_twins(sent), strict=True):
+            row["article_id"] = known.get(row["article_id"]) or known.get(shortest, shortest)
 
     def _settle_channels(self, rows: Sequence[Row]) -> None:
         """The log's spelling, and none for the target."""

@@ -33,7 +33,7 @@ class LiveRun:
     def __init__(self, run: Run) -> None:
         self.run, self.name = run, f"{run.record.name}@{run.step}"
         self.clock, self._features, self._ledger = run.features.clock, run.features, run.features.clock.ledger
-        run.further_columns.read_log()  # now, while the files are those that the log came from
+        run.further_columns.read_all()  # now, while the files are those that the log came from
         self.intake = Intake(self.clock, run.options)
         self._has_aliases = bool(self._ledger.user_ids.str.contains(ALIAS, literal=True).any())
         run.recommender.follow()

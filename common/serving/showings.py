@@ -2,8 +2,8 @@
 
 There a list is a row for each article, with `clicked` false, at the list's time. A click on it is one more row, with
 the same `impression_id`. A click whose list has not been shown is a plain read, and is written again once it has.
-Where a click is stamped just before its list, the one that comes later takes the other's time, so that nothing which
-is known at a list's time gives away its label.
+A click keeps its time. A list that is stamped just after a click on it takes the click's, unless it is written already,
+so that nothing which is known at a list's time gives away its label.
 """
 
 from collections import OrderedDict, defaultdict
@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 
 from newsjax.common.formats.journal import list_id
 from newsjax.common.log.splits import MINUTE
-from newsjax.common.serving.intake import MOST_AHEAD, Intake, Row, reader_of
+from newsjax.common.serving.intake import Intake, Row, reader_of
 
 REMEMBERED = 50_000  # of the latest names
 _UNDER_A_NAME = 100  # of the latest lists, and of clicks, since a site may use one name for ever
+_REPORTED_WITHIN = 5 * MINUTE
 _PAUSE = 30 * MINUTE  # after which a name that is used again begins a whole new list
 
 Key = tuple[str, str]  # a reader, and the name of a list
@@ -40,7 +41,6 @@ class Showings:
 
     def to_write(self, rows: Sequence[Row], intake: Intake, context: Collection[str]) -> list[Row]:
         """The journal's rows for what is new among these. Nothing is remembered yet."""
-        rows = [self._not_before_its_list(row) for row in rows]
         reads = [row for row in rows if "clicked" not in row]
         written = {id(row): row for row, known in zip(reads, intake.are_known(reads), strict=True) if not known}
         by_name = defaultdict[Key, list[Row]](list)
@@ -80,20 +80,6 @@ class Showings:
         while len(self._named) > REMEMBERED:
             self._named.popitem(last=False)
 
-    def _not_before_its_list(self, row: Row) -> Row:
-        if "request_id" not in row or "channel" in row or "clicked" in row:
-            return row
-        named = self._named.get((reader_of(row), row["request_id"]), _Named())
-        if _is_linked(row, named.lists.values()):
-            return row
-        soon = (one.first["timestamp"] for one in named.lists.values() if row["article_id"] in one.articles)
-        return row | {"timestamp": next((time for time in soon if _just_before(row, time)), row["timestamp"])}
-
-
-def _just_before(click: Row, time: int) -> bool:
-    """As two clocks, or a list that is reported on leaving its page, would have it."""
-    return 0 < time - click["timestamp"] <= MOST_AHEAD
-
 
 def _is_linked(click: Row, lists: Iterable[_List]) -> bool:
     return any(one.clicked.get(click["article_id"]) == click["timestamp"] for one in lists)
@@ -120,7 +106,8 @@ def _new_list(rows: Sequence[Row], earlier: Sequence[_List], clicks: Sequence[Ro
     if not any("clicked" in row for row in new.values()):
         return []
     time = min(row["timestamp"] for row in new.values())
-    early = (one for one in clicks if one["article_id"] in new and _just_before(one, time))
+    # A page may report its list only when the reader leaves it.
+    early = (one for one in clicks if one["article_id"] in new and 0 < time - one["timestamp"] <= _REPORTED_WITHIN)
     time = min((one["timestamp"] for one in early if not _is_linked(one, earlier)), default=time)
     if intake.was_shown(reader_of(rows[0]), time, list(new)):
         return []

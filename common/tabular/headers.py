@@ -37,6 +37,7 @@ class Columns:
     ) -> None:
         self.file, self.required, self.partition = file, required, partition
         self.unread: list[str] = []  # of the header that was last placed
+        self.offered: list[str] = []  # all of that header, and the partition's
         self.headers: dict[str, str] = {}  # the same header's names for the wanted columns
         theirs = {name: list(map(str.strip, [text, *text.split(",")])) for name, text in options.columns.items()}
         taken = {plain_name(each) for names in theirs.values() for each in names}
@@ -63,6 +64,7 @@ class Columns:
         unread = [cell for place, cell in enumerate(header) if [place] not in found.values()]
         plain = list(map(plain_name, unread))
         self.unread = [cell for cell, name in zip(unread, plain, strict=True) if name and plain.count(name) == 1]
+        self.offered = [cell for cell in (*header, *self.partition) if plain_name(cell)]
         self.headers = {name: header[places[0]] for name, places in found.items()}
         return {name: places[0] for name, places in found.items()}
 
@@ -94,7 +96,7 @@ class Columns:
     def _matches(self, header: Sequence[str]) -> dict[str, list[int]]:
         plain, found = [plain_name(cell) for cell in header], {}
         for name, spellings in self.spellings.items():
-            if name == "article_id" and "text" in self.spellings and "text" in plain:
+            if name == "article_id" and {"text", "timestamp"} <= self.spellings.keys() and "text" in plain:
                 # Events with a text need no article, so their URL may be any page of the web.
                 spellings = spellings[: spellings.index(name) + 1] if name in spellings else spellings
             for spelling in reversed(spellings):

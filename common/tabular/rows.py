@@ -61,11 +61,9 @@ def tidy_id(text: str) -> str:
 
 
 def items_of(text: str) -> list[str]:
-    """Those that `Rows.lists` finds in a cell. Where that would refuse it, whatever it has in quotes."""
-    if not text.startswith("["):
-        return text.split("|")
-    items = _flat_list(text) or re.findall(r"""['"]([^'"]*)['"]""", text) or text.split("|")
-    return [item for item in items if item]
+    """Those that `Rows.lists` finds in a cell. Where that would refuse it, whatever it has in quotes too."""
+    spelt = (_flat_list(text) or re.findall(r"""['"]([^'"]*)['"]""", text)) if text.startswith("[") else []
+    return [item for item in (*text.split("|"), *spelt) if item]
 
 
 def literal_list(text: str) -> list[Any] | None:
@@ -112,7 +110,7 @@ class Rows:
     order_of: Callable[[str], str] = lambda name: ""  # of day and month, as the rest of the table shows a column's
     unread: Sequence[str] = ()  # the file's other columns
     headers: Mapping[str, str] = dataclasses.field(default_factory=dict)  # the file's names for ours
-    partition: Sequence[str] = ()  # the columns that its folders' names offer
+    offered: Sequence[str] = ()  # every column of the file, and of its folders' names
 
     def __contains__(self, name: str) -> bool:
         return name in self.frame.columns

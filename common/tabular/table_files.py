@@ -54,7 +54,7 @@ def read_table(
         pairs = (folder.split("=", 1) for folder in (*folders, *inner) if "=" in folder)
         columns = Columns(name, required, optional, options, {key: unquote(value) for key, value in pairs})
         for frame in _frames(member, columns, options.encoding, parquet_rows):
-            rows = Rows(name, frame, options, order_of, columns.unread, columns.headers, list(columns.partition))
+            rows = Rows(name, frame, options, order_of, columns.unread, columns.headers, columns.offered)
             yield _with_partition(rows, columns.constants())
 
 

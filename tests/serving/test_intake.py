@@ -261,7 +261,66 @@ def test_another_spelling_of_a_url_is_the_same_article_unless_its_title_differs(
     assert sorted(caller.ids("/recommend", without={"paywalled": True})) == [two, f"{two}#b"]
 
 
-@pytest.mark.parametrize("cell", [["x", "plus"], '["x", "plus"]', "['x' 'plus']", "x|Plus", ["plus", 10**400]])
+@pytest.mark.parametrize(("first", "second"), [("/quiz", "/quiz?day=2"), ("/s/AbC", "/s/abc"), ("/live?id=1", "/live")])
+def test_articles_at_different_addresses_stay_apart(caller, first, second):
+    caller.ask("/articles", [{"article_id": first, "title": "Daily", "paywalled": True}])
+    caller.ask("/articles", [{"article_id": second, "title": "Daily"}])
+    assert caller.ids("/recommend", without={"paywalled": True}) == [second] and len(caller.ids("/recommend")) == 2
+
+
+def test_a_known_article_is_updated_under_its_own_id_or_its_url(caller):
+    caller.ask("/articles", [{"article_id": "/k/", "title": "Old"}, {"article_id": "n5", "url": "/five"}])
+    again = [{"article_id": name, "title": "New", "paywalled": True} for name in ("/k", "/k/", "/five/")]
+    caller.ask("/articles", again)
+    assert caller.ids("/recommend", without={"paywalled": True}) == [] and "n5" in caller.ids("/recommend")
+
+
+def test_an_export_may_spell_a_url_of_the_journal_another_way(past, tmp_path):
+    log, workdir = shutil.copytree(past.log, tmp_path / "log"), past.run("baselines/trending")
+    with calling(workdir, tmp_path / "journal", data=log) as caller:
+        caller.ask("/articles", [{"article_id": "/x", "title": "X", "published_at": T, "paywalled": True}])
+        caller.ask("/events", [read("/x", 1, request_id="r", clicked=0), read("/x", 2, request_id="r")])
+    (log / "articles_2.csv").write_text("article_id,title,published_at\n/x/,X,2025-03-17T00:06:40Z\n")
+    run = newsjax.open_run(workdir, data=log, journal=tmp_path / "journal")
+
+    def offered(*user, **rules):
+        return {"/x", "/x/"} & set(run.recommend(*user, at=str(T + 9000), k=10_000, **rules)["article_id"])
+
+    assert (offered(), offered("u"), offered(without={"paywalled": True})) == ({"/x/"}, set(), set())
+
+
+def test_only_a_rule_that_names_an_unreadable_column_fails_and_it_goes_on_failing(past, tmp_path):
+    log = shutil.copytree(past.log, tmp_path / "log")
+    articles = pl.read_csv(log / "articles.csv").drop("url").rename({"article_id": "url"})
+    (log / "articles.csv").unlink()
+    articles.with_columns(
+        text=pl.lit("A body"),
+        blobs=pl.lit([b"\xff"]),
+        paywalled=True,
+        Paywalled=True,
+        type=pl.when(pl.col("url") != past.known[-1]).then(pl.lit("premium")),
+    ).write_parquet(log / "articles.parquet")
+    pl.read_csv(log / "events.csv").rename({"channel": "type"}).write_csv(log / "events.csv")
+    jobs.train(log, tmp_path / "run", "baselines/trending", data__columns__channel="type")
+    with calling(tmp_path / "run", tmp_path / "journal") as caller:
+        caller.ask("/articles", [{"article_id": "new", "paywalled": False, "blobs": "a", "type": "free"}])
+        assert caller.ids("/recommend", at=past.start, without={"type": "premium"}) == past.known[-1:]
+        for column in ("paywalled", "blobs"):
+            response = caller.post("/recommend", json={"at": past.start, "without": {column: True}})
+            assert response.status_code == 422 and "cannot read the column" in response.text
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "[Editor's pick]|plus|reader's choice",
+        ["x", "plus"],
+        '["x", "plus"]',
+        "['x' 'plus']",
+        "x|Plus",
+        ["plus", 10**400],
+    ],
+)
 @pytest.mark.parametrize("column", ["category", "tier"])
 def test_a_list_matches_by_its_items_in_any_column(caller, column, cell):
     caller.ask("/articles", [{"article_id": "a", column: cell}, {"article_id": "b", column: "surplus"}])
@@ -282,7 +341,7 @@ def test_neither_a_preview_nor_a_fast_clock_breaks_an_embargo(caller):
     assert ["replayed" in caller.ids("/recommend", at=T + after, k=200) for after in (5000, 5001)] == [False, True]
 
 
-@pytest.mark.parametrize("bodies", [["list", "click"], ["click", "list"], ["list click"]])
+@pytest.mark.parametrize("bodies", [["click", "list"], ["list click"]])
 def test_a_click_that_is_stamped_just_before_its_list_is_joined_and_gives_nothing_away(past, tmp_path, caller, bodies):
     a, b = past.known[:2]
     rows = {"list": [read(one, 9, request_id="r", clicked=0) for one in (a, b)], "click": [read(b, 7, request_id="r")]}
@@ -290,6 +349,13 @@ def test_a_click_that_is_stamped_just_before_its_list_is_joined_and_gives_nothin
     assert [caller.ask("/events", body)["written"] > 0 for body in sent * 2] == [True] * len(sent) + [False] * len(sent)
     assert lists(past, tmp_path) == [([a, b], [b])]
     assert len({row["timestamp"] for row in journal_rows(tmp_path)}) == 1
+
+
+def test_a_click_keeps_its_time_where_its_list_is_written_already(past, tmp_path, caller):
+    a, b = past.known[:2]
+    caller.ask("/events", [read(one, 9, request_id="r", clicked=0) for one in (a, b)])
+    assert [caller.ask("/events", [read(b, 7, **named)])["written"] for named in ({"request_id": "r"}, {})] == [1, 0]
+    assert journal_rows(tmp_path)[-1] == read(b, 7, request_id="r") and lists(past, tmp_path) == [([a, b], [])]
 
 
 def test_a_click_that_is_sent_again_labels_no_second_list(past, tmp_path, caller):

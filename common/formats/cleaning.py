@@ -1,7 +1,6 @@
 """What is done with the odd rows of a user's events. Each step counts what it leaves out."""
 
 import re
-import time
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -10,7 +9,7 @@ import polars as pl
 
 from newsjax.common.formats import anonymous, urls
 from newsjax.common.read_options import ReadOptions
-from newsjax.common.tabular.times import format_time
+from newsjax.common.tabular.times import format_time, now
 
 # These notes begin so. The service reads later events as the log was read.
 ZERO_IS_ANONYMOUS = "Reader 0 has far more events than any other, so those are read as anonymous."
@@ -92,7 +91,7 @@ def without_strays(events: pl.DataFrame, findings: Findings) -> pl.DataFrame:
 
 def _before_the_future(day: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Less the days after a leap to over a year from now, unless they hold most of the events."""
-    future = day[1:] > time.time() * 1000 // _DAY + 366
+    future = day[1:] > now() // _DAY + 366
     leap = future & (np.diff(day) > _STRAY_DAYS) & (np.cumsum(count)[:-1] >= count.sum() / 2)
     kept = leap.argmax() + 1 if leap.any() else len(day)
     return day[:kept], count[:kept]

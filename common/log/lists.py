@@ -41,7 +41,6 @@ class Lists:
         self.columns = {name: _borrowed(column) for name, column in columns.items()}
         self._end, self._used = offsets[1:], int(offsets[-1])  # of each list's room, and of all of it
         self._packed: np.ndarray | None = offsets
-        self._vacant = 0  # places that moved lists have left behind
         self.movers: list[Callable[[Move], None]] = []  # for what is kept beside the entries' places
         # Each is told the keys that have grown, and how many entries they had.
         self.followers: list[Callable[[np.ndarray, np.ndarray], None]] = []
@@ -116,12 +115,14 @@ class Lists:
 
     def _give_room(self, keys: np.ndarray, rooms: np.ndarray) -> None:
         """At the end of the columns, which do not grow while much of them is vacant."""
-        if self._used + rooms.sum() > len(self.time) and self._vacant > self._used // (2 * _SPARE):
+        if self._used + rooms.sum() > len(self.time) and self._vacant() > self._used // (2 * _SPARE):
             order = np.argsort(self.start, kind="stable")
             self._move(order, (self._end - self.start)[order], 0)
-            self._vacant = 0
-        self._vacant += int((self._end[keys] - self.start[keys]).sum())
         self._move(keys, rooms, self._used)
+
+    def _vacant(self) -> int:
+        """The places that moved lists have left behind."""
+        return self._used - int((self._end - self.start).sum())
 
     def _move(self, keys: np.ndarray, rooms: np.ndarray, first: int) -> None:
         offsets = first + offsets_of(rooms)
